@@ -1,0 +1,1 @@
+"""Labelled states: reading them, and drawing training batches from them."""
