@@ -11,13 +11,24 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from likelier.errors import InvalidRequest, Location, TooLarge
+from likelier.errors import InvalidRequest, Location, TooLarge, shorten
 
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LOOKS_LIKE_STRUCTURE = re.compile(r'[{}\[\]";:\n]|^(true|false|null|)$')
+
+
+class Repeated(dict[str, Any]):
+    """An object in which a document gave `key` twice. Only its reader knows where that was."""
+
+    key: str
+
+
+def refuse_repeats(value: Any, location: Location) -> None:
+    if isinstance(value, Repeated):
+        raise InvalidRequest(f"'{shorten(value.key)}' is repeated. Keep one.", location)
 
 
 def checked(value: Any, location: Location) -> Any:
@@ -34,10 +45,11 @@ def checked(value: Any, location: Location) -> Any:
         if isinstance(item, BaseModel):
             item = item.model_dump(mode="json")
         if isinstance(item, Mapping):
-            return {
-                key_text(_scalar(key, location)): copy(inner, depth + 1)
-                for key, inner in item.items()
-            }
+            refuse_repeats(item, location)
+            fields = {key_text(_scalar(k, location)): copy(v, depth + 1) for k, v in item.items()}
+            if len(fields) < len(item):
+                raise InvalidRequest("two keys are spelled alike. Keep one.", location)
+            return fields
         if isinstance(item, list | tuple):
             return [copy(inner, depth + 1) for inner in item]
         return _scalar(item, location)
