@@ -73,6 +73,7 @@ def test_an_image_is_found_beside_its_file(tmp_path):
     [
         (STATE, "{oops", "not valid JSON"),
         (STATE, "[" * 100_000, "not valid JSON"),
+        (STATE, '{"labels": {"late": true, "late": false}}', "'late' is repeated"),
         (STATE, "[1]", "not a JSON object"),
         (STATE, STATE | {"state": None}, "'state' is missing"),
         (STATE, STATE | {"state": {"image": "gone.png"}}, "no image 'gone.png'"),

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
@@ -147,10 +148,20 @@ def _json_object(line: str, where: str) -> dict[str, Any]:
     if len(line) > MAX_LINE_CHARS:
         raise LikelierError(f"{where}: over {MAX_LINE_CHARS:,} characters. Shorten the state.")
     try:
-        row = json.loads(line)
+        row = json.loads(line, object_pairs_hook=_without_repeats)
+    except LikelierError as error:
+        raise LikelierError(f"{where}: {error}") from None
     except (ValueError, RecursionError) as error:
         problem = f"not valid JSON ({getattr(error, 'msg', 'too deep, or a number too long')})"
         raise LikelierError(f"{where}: {problem}. Write one object on each line.") from None
     if not isinstance(row, dict):
         raise LikelierError(f"{where}: not a JSON object. Write one object on each line.")
     return row
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise LikelierError(f"the key '{shorten(key)}' is repeated. Keep one.")
+    return fields

@@ -22,8 +22,8 @@ TITLES = {
     "ece": "ECE",
     "confidence": "Mean confidence",
     "emd": "Earth mover's distance",
-    "automated": "Not marked for review",
-    "automated_error": "Error among those",
+    "automated": "Automated",
+    "automated_error": "Automated error",
     "roc_auc": "ROC-AUC",
     "average_precision": "Average precision",
 }
@@ -54,6 +54,7 @@ def detail_tables(report: Report) -> list[Table]:
         *([comparison_table(report.comparison)] if report.comparison else []),
         *report.tables,
         *(_breakdown(name, found) for name, found in parts.items() if len(found) > 1),
+        _review_table(report.by_question),
         *_ranking_tables({name: q.ranking for name, q in report.by_question.items() if q.ranking}),
         Table(
             title="Commonest mistakes",
@@ -86,16 +87,30 @@ def comparison_table(comparison: Comparison) -> Table:
 
 
 def _breakdown(name: str, parts: Mapping[str, Metrics]) -> Table:
-    shown = {"majority_accuracy": "Majority", "macro_f1": "Macro F1", "loss": "Loss", "ece": "ECE"}
-    for metric, title in (("emd", "EMD"), ("automated", "Automated"), ("automated_error", "Error")):
-        if any(getattr(part, metric) is not None for part in parts.values()):
-            shown[metric] = title
+    """Narrow enough for 80 columns. The JSON has every metric and interval of every part."""
+    shown = {"majority_accuracy": "Majority", "macro_f1": "F1", "loss": "Loss", "ece": "ECE"}
+    if any(part.emd is not None for part in parts.values()):
+        shown["emd"] = "EMD"
+    rows: list[list[str | int | float | None]] = []
+    for key, part in parts.items():
+        ends = part.intervals.get("accuracy")
+        accuracy = cell(part.accuracy) + (f" ±{cell((ends[1] - ends[0]) / 2)}" if ends else "")
+        rows.append([key, part.count, accuracy, *(getattr(part, metric) for metric in shown)])
     return Table(
         title="By number of options" if name == "Options" else f"By {name.lower()}",
         columns=[name, "Answers", "Accuracy", *shown.values()],
+        rows=rows,
+    )
+
+
+def _review_table(questions: Mapping[str, Metrics]) -> Table:
+    return Table(
+        title="Under the error bound",
+        columns=["Question", TITLES["automated"], TITLES["automated_error"]],
         rows=[
-            [key, part.count, _with_interval(part, "accuracy"), *(getattr(part, m) for m in shown)]
-            for key, part in parts.items()
+            [name, _with_interval(found, "automated"), _with_interval(found, "automated_error")]
+            for name, found in questions.items()
+            if found.automated is not None and len(questions) > 1
         ],
     )
 

@@ -1,7 +1,7 @@
 """A report for the terminal."""
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group, JustifyMethod, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -19,7 +19,8 @@ def render_terminal(report: Report) -> RenderableType:
 def render_table(table: Table) -> RenderableType:
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title, numeric in zip(table.columns, numeric_columns(table), strict=True):
-        grid.add_column(_plain(title), justify="right" if numeric else "left", overflow="fold")
+        side: JustifyMethod = "right" if numeric else "left"
+        grid.add_column(_plain(title), justify=side, overflow="fold", no_wrap=numeric)
     for row in table.rows:
         grid.add_row(*(_plain(cell(value)) for value in row))
     caption = [_plain(table.caption, "dim")] if table.caption else []
