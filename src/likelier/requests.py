@@ -171,7 +171,9 @@ def _kind(raw: Any, fields: Sequence[str]) -> type[Question]:
     if not isinstance(name, str):
         raise InvalidRequest("missing. Use 'choice', 'noul' (yes or no) or 'score'.", ("type",))
     if (kind := _TYPES.get(name.strip().lower())) is None:
-        problem = f"'{shorten(name)}' is not supported. Use 'choice', 'noul' (yes or no) or 'score'."
+        problem = (
+            f"'{shorten(name)}' is not supported. Use 'choice', 'noul' (yes or no) or 'score'."
+        )
         raise InvalidRequest(problem, ("type",))
     for key in map(str, raw):
         if key not in fields and not key.startswith("x_"):

@@ -1,0 +1,55 @@
+"""Choosing the device, and the precision that it is fast in."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import torch
+
+from likelier.errors import LikelierError, suggest
+from likelier.specs import Precision
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: Precision
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
+    @property
+    def batch_tokens(self) -> int:
+        """How many tokens one pass should take: enough to fill the processor, and no more."""
+        if self.device.type != "cuda":
+            return 2048
+        # The widest activations of a 4B trunk come to about 0.25 MB a token.
+        return min(65_536, torch.cuda.get_device_properties(self.device).total_memory >> 20)
+
+    @classmethod
+    def choose(cls, device: str | None = None, precision: str | None = None) -> "Hardware":
+        """CUDA or MPS where present, and bf16 only where there are instructions for it."""
+        chosen = _device(device)
+        for known in get_args(Precision):
+            if known == (precision or ("bf16" if _has_bf16(chosen) else "fp32")):
+                return cls(chosen, known)
+        hint = suggest(str(precision), get_args(Precision))
+        raise LikelierError(f"Unknown precision '{precision}'. {hint}")
+
+
+def _device(name: str | None) -> torch.device:
+    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.mps.is_available() + ["cpu"]
+    kind, _, number = (name or present[0]).partition(":")
+    numbers = map(str, range(torch.cuda.device_count() if kind == "cuda" else 1))
+    if kind not in present or (number and number not in numbers):
+        raise LikelierError(f"This machine has no device '{name}'. Use {' or '.join(present)}.")
+    return torch.device(name or kind)
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cpu":
+        capabilities = torch.cpu.get_capabilities()
+        return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return False

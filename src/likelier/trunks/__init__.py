@@ -1,0 +1,1 @@
+"""Pretrained networks behind two small interfaces: see `base`."""
