@@ -80,7 +80,8 @@ def banking_messages(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:
             names = [pen.say(facet) for facet in [pen.choice(true), *pen.sample(false, 4)]]
             options = dict.fromkeys(sorted(names))
             questions.append(pen.pick(pen.line("ask intent"), options, names[0]))
-        yield "facets", pen.dress(row["state"]), questions
+        if questions:
+            yield "facets", pen.dress(row["state"]), questions
 
 
 def dialogues(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:

@@ -62,8 +62,8 @@ class Pen(random.Random):
         if self.chance(0.1):
             return re.sub(r"(?<=\w)([.,!?])", r" \1", text.lower())
         if self.chance(0.08):
-            extra = self.choice([{}, {"id": self.randrange(100)}, {"channel": "web"}])
-            return extra | {self.say("{text|message|body|content|input|post}"): text}
+            extras: list[dict[str, Any]] = [{}, {"id": self.randrange(100)}, {"channel": "web"}]
+            return self.choice(extras) | {self.say("{text|message|body|content|input|post}"): text}
         return text
 
     def pick(
