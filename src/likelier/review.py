@@ -21,6 +21,8 @@ GUIDE_SHARE = 0.1  # Of the rows, set aside as the guide when none is given.
 MAX_THRESHOLDS = 200
 BACKUP_SHARE = 0.1  # Of the risk, for each stricter start, in case the guide was too hopeful.
 
+_RECORD = np.dtype([("answer", int), ("p_answer", float), ("wrong", bool), ("p_label", float)])
+
 
 class Gate(BaseModel):
     """Answers at least as sure as `threshold` pass. With no threshold, none does.
@@ -195,9 +197,7 @@ def _sample(
     if weight.shape != label.shape or not (np.isfinite(weight) & (weight >= 0)).all():
         raise LikelierError("give one weight for each row, 0 or more.")
     answer, p_label = table.argmax(axis=1), table[np.arange(len(table)), label.astype(int)]
-    records = np.rec.fromarrays(
-        [answer, table.max(axis=1), answer != label, p_label], names="answer,p_answer,wrong,p_label"
-    )
+    records = np.rec.fromarrays([answer, table.max(axis=1), answer != label, p_label], _RECORD)
     kept = random.random(len(table)) * weight.max(initial=0) < weight
     return records[random.permutation(np.flatnonzero(kept))]
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from likelier.cli import decide
+from likelier.cli import decide, evaluate
 from likelier.errors import LikelierError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("decide")(decide.decide)
+app.command("eval")(evaluate.evaluate)
 
 
 @app.callback()

@@ -87,7 +87,9 @@ def with_classes(
     for index, _ in families:
         others[index] = False
     rest = np.flatnonzero(others)
-    shapes = ((p.source, p.kind, len(p.options)) for p in map(predictions.__getitem__, rest))
+    shapes = (
+        (p.source, p.kind, len(p.options)) for p in map(predictions.__getitem__, rest.tolist())
+    )
     families += [(rest[index], False) for index in positions(shapes).values()]
     for index, by_name in families:
         tops = top_options(matrices([predictions[i] for i in index], by_name=by_name)[1])

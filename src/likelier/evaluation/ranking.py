@@ -25,11 +25,11 @@ class OneVsRest:
         self._outcomes = tops / tops.sum(axis=1, keepdims=True)
         self._weight = np.array([p.weight for p in predictions], dtype=float)
         cases, others = self._weight @ self._outcomes, self._weight @ (1 - self._outcomes)
-        self.columns = np.flatnonzero((cases > 0) & (others > 0))
+        self.columns = np.flatnonzero((cases > 0) & (others > 0)).tolist()
         self.positive: str | None = None
         if len(cases) == 2:
             positive = _positive(predictions[0], cases)
-            self.columns = self.columns[self.columns == positive]
+            self.columns = [positive] if positive in self.columns else []
             self.positive = predictions[0].options[positive]
 
     def draws(self, blocks: np.ndarray, bootstrap: Bootstrap) -> dict[str, Draws]:

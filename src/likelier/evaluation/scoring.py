@@ -108,7 +108,7 @@ def compare(
 
 
 def _row(p: Prediction) -> tuple[Any, ...]:
-    return p.question_id, p.source, p.group, p.weight, tuple(p.options), tuple(p.target)
+    return p.question_id, p.source, p.group, p.weight, dict(zip(p.options, p.target, strict=False))
 
 
 class _Scored:
@@ -153,7 +153,7 @@ class _Scored:
 
     def ranking_draws(self, index: np.ndarray, ranks: OneVsRest | None = None) -> dict[str, Draws]:
         ranks = ranks or OneVsRest(self._at(index))
-        if not len(ranks.columns):
+        if not ranks.columns:
             return {}
         return self._usable(index, ranks.draws(self.rows["block"][index], self._bootstrap))
 
@@ -169,7 +169,7 @@ class _Scored:
         found.options = list(predictions[0].options)
         ranks = OneVsRest(predictions)
         if draws := self.ranking_draws(index, ranks):
-            figures = _estimates(draws) | ranks.at_the_top(budget)
+            figures: dict[str, Any] = _estimates(draws) | ranks.at_the_top(budget)
             found.ranking = Ranking(positive=ranks.positive, budget=budget, **figures)
         if len(found.options) <= MAX_MATRIX_OPTIONS:
             found.matrix = [[0.0] * len(found.options) for _ in found.options]
