@@ -4,9 +4,10 @@ from likelier.tables.columns import find_column
 from likelier.tables.numbers import as_numbers, decimal_mark, looks_numeric
 from likelier.tables.reading import Table, open_table, read_table
 from likelier.tables.times import as_times, is_day_first, looks_temporal
-from likelier.tables.writing import check_destination, write_table
+from likelier.tables.writing import SUFFIXES, check_destination, write_table
 
 __all__ = [
+    "SUFFIXES",
     "Table",
     "as_numbers",
     "as_times",

@@ -11,32 +11,44 @@ import polars as pl
 from likelier.errors import LikelierError, shorten
 from likelier.tables.source import Numbered, Table, numbered
 
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
 
 class ParquetTable(Table):
-    def __init__(self, path: Path) -> None:
-        self._root = path
-        files = _files_in(path) if path.is_dir() else [path]
-        with _reading(files[0]):
-            super().__init__(str(path), self.scan(files[0]).collect_schema(), files)
-        self.heights = [self._height(file) for file in files]
+    """`heights` are the rows in each of `files`."""
 
-    def scan(self, file: Path) -> pl.LazyFrame:
-        """One of `files`. Folders named `key=value` above it become columns of text."""
-        frame = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-        folders = file.relative_to(self._root).parts[:-1]
-        keys = dict(map(unquote, name.split("=", 1)) for name in folders if "=" in name)
-        return frame.with_columns(
-            pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
-            for key, value in keys.items()
-            if key not in frame.collect_schema()
-        )
+    def __init__(self, path: Path) -> None:
+        self._root = path.absolute()
+        files = _files_in(self._root) if path.is_dir() else [self._root]
+        with _reading(files[0]):
+            super().__init__(str(path), self._scan(files[0]).collect_schema(), files)
+        self.folder = self._root if path.is_dir() else self._root.parent
+        self.heights = [self._height(file) for file in files]
 
     def count(self) -> int:
         return sum(self.heights)
 
+    def slice(self, file: Path, offset: int, rows: int) -> pl.DataFrame:
+        with _reading(file):
+            return self._in_order(self._scan(file).slice(offset, rows).collect())
+
+    def folders(self, file: Path) -> tuple[str, ...]:
+        return file.relative_to(self._root).parts[:-1]
+
+    def partition(self, file: Path) -> dict[str, str | None]:
+        """Folders named `key=value` above a file, which add columns of text to its own."""
+        pairs = (map(unquote, name.split("=", 1)) for name in self.folders(file) if "=" in name)
+        own = _scan_alone(file).collect_schema()
+        return {key: None if text == _NO_VALUE else text for key, text in pairs if key not in own}
+
+    def _scan(self, file: Path) -> pl.LazyFrame:
+        return _scan_alone(file).with_columns(
+            pl.lit(value, pl.String).alias(key) for key, value in self.partition(file).items()
+        )
+
     def _height(self, file: Path) -> int:
         with _reading(file):
-            frame = self.scan(file)
+            frame = self._scan(file)
             if odd := set(frame.collect_schema().items()) ^ set(self.schema.items()):
                 raise LikelierError(
                     f"{file} and {self.files[0]} differ in the column "
@@ -49,9 +61,16 @@ class ParquetTable(Table):
         first = 1
         for file in self.files:
             with _reading(file):
-                for frame in self.scan(file).collect_batches(chunk_size=rows):
-                    yield numbered(pl.DataFrame([frame[name] for name in self.schema]), first)
+                for frame in self._scan(file).collect_batches(chunk_size=rows):
+                    yield numbered(self._in_order(frame), first)
                     first += frame.height
+
+    def _in_order(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([frame[name] for name in self.schema])
+
+
+def _scan_alone(file: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -18,7 +18,8 @@ Numbered = tuple[pl.DataFrame, pl.Series]
 class Table(ABC):
     """A table that can be read any number of times, a few rows at a time.
 
-    `files` is empty for a frame in memory. `json_columns` hold nested JSON values as their text.
+    `files` is empty for a frame in memory. Paths in its cells start from `folder`.
+    `json_columns` hold nested JSON values as their text.
     """
 
     unit = "row"
@@ -28,6 +29,7 @@ class Table(ABC):
         self.name = name
         self.schema = schema
         self.files = files
+        self.folder = files[0].absolute().parent if files else Path()
         self._noticed: set[str] = set()
 
     @property
