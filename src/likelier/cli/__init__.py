@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from likelier.cli import decide, evaluate
+from likelier.cli import decide, evaluate, label, train
 from likelier.errors import LikelierError
 
 app = typer.Typer(
@@ -16,6 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("decide")(decide.decide)
+app.command("label")(label.label)
+app.command("train")(train.train)
+app.command("import-head")(train.import_head)
 app.command("eval")(evaluate.evaluate)
 
 

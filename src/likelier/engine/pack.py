@@ -117,7 +117,7 @@ class Pack:
         return seen if real is None else seen & real
 
     def distance(self, stack: Stack) -> torch.Tensor:
-        """[blocks, Q, K]: the query's position less the key's. Roots are alike, so they give one."""
+        """[blocks, Q, K]: the query's position less the key's. All roots give the same one."""
         if stack.is_root:
             positions = torch.arange(stack.keys.shape[1], device=self.device)
             return positions[None, :, None] - positions

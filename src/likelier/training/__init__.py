@@ -1,0 +1,1 @@
+"""The one training loop, and teaching the open head with it."""
