@@ -14,7 +14,7 @@ from likelier.questions import KINDS, Choice, Noul, Question, Score, truth
 
 Questions = Mapping[str, Any] | Sequence[Any] | type[BaseModel]
 
-_TYPES = {**KINDS, "categorical": Choice, "boolean": Noul, "ordinal": Score}
+_LIST_TYPES = {**KINDS, "categorical": Choice, "boolean": Noul, "ordinal": Score}
 _PROTOCOL_FIELDS = ("type", "instructions", "criteria")
 _LIST_FIELDS = ("id", "type", "question", "choices")
 _ONE_LINE = re.compile(r"(?:(?P<id>\w+)=)?(?P<prompt>.*?)(?:\[(?P<options>[^\[\]]*)\])?", re.DOTALL)
@@ -88,7 +88,7 @@ def parse_question(raw: Any) -> Question:
     """One question in the protocol's form."""
     if isinstance(raw, Question):
         return raw
-    kind = _kind(raw, _PROTOCOL_FIELDS)
+    kind = _kind(raw, _PROTOCOL_FIELDS, KINDS)
     names = checked(raw.get("x_names"), ("x_names",))
     if names is not None and not isinstance(names, list):
         raise InvalidRequest("give a list of names.", ("x_names",))
@@ -142,7 +142,7 @@ def _listed_id(item: Any, index: int) -> Any:
 
 
 def _listed(raw: Any) -> Question:
-    kind = _kind(raw, _LIST_FIELDS)
+    kind = _kind(raw, _LIST_FIELDS, _LIST_TYPES)
     prompt, choices = raw.get("question"), checked(raw.get("choices"), ("choices",))
     if kind is Choice or choices is None:
         return kind(prompt, choices)
@@ -163,14 +163,14 @@ def _names(values: list[Any]) -> tuple[str, ...]:
     return tuple(render(v) if isinstance(v, dict | list) else key_text(v) for v in values)
 
 
-def _kind(raw: Any, fields: Sequence[str]) -> type[Question]:
+def _kind(raw: Any, fields: Sequence[str], types: Mapping[str, type[Question]]) -> type[Question]:
     if not isinstance(raw, Mapping):
         raise InvalidRequest(f"a question is an object with the fields {', '.join(fields)}.")
     refuse_repeats(raw, ())
     name = raw.get("type")
     if not isinstance(name, str):
         raise InvalidRequest("missing. Use 'choice', 'noul' (yes or no) or 'score'.", ("type",))
-    if (kind := _TYPES.get(name.strip().lower())) is None:
+    if (kind := types.get(name.strip().lower())) is None:
         problem = (
             f"'{shorten(name)}' is not supported. Use 'choice', 'noul' (yes or no) or 'score'."
         )
