@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from likelier.cli import decide, evaluate, label, train
+from likelier.cli import decide, evaluate, label, serve, train
 from likelier.errors import LikelierError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command("label")(label.label)
 app.command("train")(train.train)
 app.command("import-head")(train.import_head)
 app.command("eval")(evaluate.evaluate)
+app.command("serve")(serve.serve)
 
 
 @app.callback()

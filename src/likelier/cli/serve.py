@@ -1,0 +1,91 @@
+"""`likelier serve`"""
+
+import gc
+import logging
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likelier.cli import options
+from likelier.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A model's folder or Hub name, or NAME=FOLDER to rename it. Repeat for more: the "
+            "first answers to jev-latest. [default: built in]"
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
+    api_key: Annotated[
+        list[str] | None,
+        typer.Option(envvar="LIKELIER_API_KEY", help="A key to demand. Repeat to accept several."),
+    ] = None,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Allow an address beyond loopback with no key.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A DNS name of this server. Repeat for more.")
+    ] = None,
+    max_body_mb: Annotated[
+        int, typer.Option(min=1, help="The largest body, after decompression.")
+    ] = Settings.max_body_bytes >> 20,
+    max_questions: Annotated[
+        int, typer.Option(min=1, help="The most questions in a request.")
+    ] = Settings.max_questions,
+    max_tokens: Annotated[
+        int, typer.Option(min=1, help="The most tokens in a request.")
+    ] = Settings.max_tokens,
+    max_requests: Annotated[
+        int, typer.Option(min=1, help="The most requests in progress.")
+    ] = Settings.max_requests,
+    max_wait: Annotated[
+        float, typer.Option(min=0, help="Refuse a request that would queue for more seconds.")
+    ] = Settings.max_wait_seconds,
+    cache_mb: Annotated[
+        int, typer.Option(min=0, help="Each model's memory for repeated states.")
+    ] = 256,
+    device: options.Device = None,
+    precision: options.Precision = None,
+) -> None:
+    """Serve the System One HTTP API."""
+    from likelier.server.listening import http_server, listen, url_of
+
+    settings = Settings(
+        keys=tuple(api_key or ()),
+        hosts=tuple(allow_host or ()),
+        max_body_bytes=max_body_mb << 20,
+        max_questions=max_questions,
+        max_tokens=max_tokens,
+        max_requests=max_requests,
+        max_wait_seconds=max_wait,
+    )
+    with listen(host, port, beyond_loopback=no_auth or bool(settings.keys)) as listener:
+        from likelier.loading import load
+        from likelier.server.app import create_app
+        from likelier.server.registry import Registry
+        from likelier.server.service import Service
+
+        registry = Registry()
+        for name, source in map(_named, model) if model else [(None, None)]:
+            registry.add(load(source, device=device, precision=precision, cache_mb=cache_mb), name)
+        server = http_server(create_app(Service(settings, registry)))
+        gc.freeze()  # A full collection would walk all of torch's objects, and stall every request.
+        # uvicorn raises the signal again once it has drained. That is a clean exit.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        log.info("Serving %s at %s", ", ".join(registry.models), url_of(listener))
+        server.run([listener])
+
+
+def _named(argument: str) -> tuple[str | None, str]:
+    match = re.fullmatch(r"([\w.-]+)=(.+)", argument)
+    return (match[1], match[2]) if match and not Path(argument).exists() else (None, argument)

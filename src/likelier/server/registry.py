@@ -1,0 +1,41 @@
+"""The models being served. A request can only name one of them: it never loads anything."""
+
+from collections.abc import Mapping
+from threading import Lock
+
+from starlette.exceptions import HTTPException
+
+from likelier.errors import LikelierError, shorten, suggest
+from likelier.model import Model
+
+LATEST = "jev-latest"
+
+
+class Registry:
+    def __init__(self) -> None:
+        # Replaced and never changed, so that readers need no lock.
+        self.models: Mapping[str, Model] = {}
+        self._lock = Lock()
+
+    def add(self, model: Model, name: str | None = None) -> None:
+        """Loads what the model would load on first use. Any thread may call this at any time."""
+        name = name or model.name
+        if model.stored.manifest.open is not None:
+            model.open_network()
+        with self._lock:
+            if name in self.models or name == LATEST:
+                raise LikelierError(
+                    f"The model name '{shorten(name)}' is taken. Choose another, as in "
+                    "--model NAME=FOLDER."
+                )
+            self.models = {**self.models, name: model}
+
+    def find(self, name: str | None) -> tuple[str, Model]:
+        """No name means the first model, and so does a name of the hosted service's."""
+        models = self.models
+        if name is None or (name.startswith("jev-") and name not in models):
+            return next(iter(models.items()))
+        if name not in models:
+            hint = suggest(name, [*models, LATEST])
+            raise HTTPException(404, f"No model here is called '{shorten(name)}'. {hint}")
+        return name, models[name]
