@@ -1,9 +1,11 @@
 """A fitted model's memory of how a table's row becomes a state."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from likelier.histories.columns import HistoryColumns
 from likelier.specs import Spec
 
 if TYPE_CHECKING:
@@ -12,10 +14,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TableContext:
-    """What rows may refer to: files beside the table, and a table of events."""
+    """What rows may refer to: files beside the table, and a table of events.
+
+    A reader leaves in `kept` what it should not work out again for each frame.
+    """
 
     folder: Path = Path()
     events: Any = None
+    kept: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def read_events(self, expect: Sequence[str]) -> tuple[str, "pl.DataFrame"]:
+        """What to call the table of events in a message, and its rows, which are read once."""
+        from likelier.tables import open_table
+
+        if "events" not in self.kept:
+            table = open_table(self.events, expect=expect)
+            self.kept["events"] = table.name if table.files else "the events", table.read()
+        return self.kept["events"]
 
 
 class TextColumns(Spec):
@@ -36,4 +51,4 @@ class TextColumns(Spec):
         return [{name: cell for name, cell in row if cell is not None} or None for row in cells]
 
 
-Columns = TextColumns
+Columns = TextColumns | HistoryColumns

@@ -9,10 +9,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from likelier.answers import Head
 from likelier.calibration import OpenCalibration, Scaling
 from likelier.columns import Columns
+from likelier.histories.spec import Blend, HistoryTrunkSpec
 from likelier.questions import Question
 from likelier.requests import parse_question
 from likelier.review import ErrorBound
 from likelier.specs import Lora, Precision, Pretrained, Spec
+from likelier.surfaces.headline import Headline
 
 FORMAT = 1
 
@@ -36,7 +38,7 @@ class TextTrunkSpec(Spec):
     encoder: Pretrained
 
 
-PooledSpec = TextTrunkSpec
+PooledSpec = TextTrunkSpec | HistoryTrunkSpec
 
 
 class FixedQuestion(Spec):
@@ -69,6 +71,8 @@ class FittedSpec(Spec):
     questions: dict[str, FixedQuestion] = Field(min_length=1)
     columns: Columns | None = None
     novelty: Novelty | None = None
+    blend: Blend | None = None
+    headline: Headline | None = None
 
 
 class Manifest(Spec):

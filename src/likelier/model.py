@@ -24,6 +24,7 @@ from likelier.folder import FITTED_WEIGHTS, OPEN_WEIGHTS, Stored
 from likelier.heads import FittedNetwork, OpenNetwork
 from likelier.questions import Question
 from likelier.requests import Questions, parse_questions
+from likelier.surfaces.headline import terms_of
 from likelier.trunks.base import Prepared
 
 
@@ -76,6 +77,7 @@ class Model:
         self._open: OpenNetwork | None = None
         self._fitted: FittedNetwork | None = None
         self._spec = spec = stored.manifest.fitted
+        self.headline = spec.headline if spec else None
         self._fixed = spec.questions if spec else {}
         self._own_routes = {name: Route(f.question, name) for name, f in self._fixed.items()}
         self._by_signature = {f.question.signature: name for name, f in self._fixed.items()}
@@ -206,6 +208,8 @@ class Model:
             tree = self.open_network().trunk.plan(state, tuple(opened.values()), truncate)
         if self._fitted and any(route.fixed is not None for route in routes.values()):
             pooled = self._fitted.trunk.prepare(state, truncate)
+            if self.headline and self.headline.treatments:
+                self.headline.treatments.permitted(terms_of(pooled))
             parts = self._fitted.trunk.ablations(state) if explain else None
         if not explain:
             return Job(routes, opened, tree, pooled)
@@ -235,18 +239,29 @@ class Model:
 
     def _results(self, jobs: Sequence[Job]) -> list[Result]:
         novelty = self._spec.novelty if self._spec else None
-        return [
-            Result(
+        results = []
+        for job, out in zip(jobs, self.logits(jobs), strict=True):
+            answers = {
+                n: self._answer(route, out.by_question[n]) for n, route in job.routes.items()
+            }
+            result = Result(
                 self.name,
-                {name: self._answer(r, out.by_question[name]) for name, r in job.routes.items()},
+                answers,
                 input_tokens=sum(prepared.tokens for prepared in job.inputs),
                 truncated_tokens=max(prepared.truncated_tokens for prepared in job.inputs),
                 novel=out.distance > novelty.distance
                 if novelty and out.distance is not None
                 else None,
+                headline=self._summarise(job, answers),
             )
-            for job, out in zip(jobs, self.logits(jobs), strict=True)
-        ]
+            results.append(result)
+        return results
+
+    def _summarise(self, job: Job, answers: Mapping[str, Answer]) -> dict[str, Any] | None:
+        if self.headline is None:
+            return None
+        fixed = {route.fixed: answers[name] for name, route in job.routes.items() if route.fixed}
+        return self.headline.outputs(fixed, terms_of(job.pooled))
 
     def _answer(self, route: Route, logits: np.ndarray) -> Answer:
         question = route.question

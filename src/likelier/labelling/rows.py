@@ -15,10 +15,11 @@ from likelier.answers import Result
 from likelier.batching import batched
 from likelier.columns import Columns, TableContext, TextColumns
 from likelier.errors import InvalidRequest, LikelierError, shorten
+from likelier.histories.columns import HistoryColumns
 from likelier.labelling.tally import Tally
 from likelier.model import Job, Model
 from likelier.questions import Question
-from likelier.tables import Table, find_column, open_table, read_table
+from likelier.tables import Table, find_column, open_table
 from likelier.tables.columns import plain_name
 
 log = logging.getLogger(__name__)
@@ -66,13 +67,17 @@ class Labeller:
             )
         wanted = task.text or (model.reader.columns if model.reader else ["text"])
         self.table = open_table(source, expect=wanted)
+        valued = getattr(model.reader, "value", None) is not None
+        self._headline = model.headline.columns(valued) if model.headline else {}
         self._check_new_columns()
         try:
             self._reader, self._sources = _choose_reader(model, self.table, task)
         except LikelierError as error:
             raise LikelierError(f"{self.table.name}: {error}") from None
-        events = None if task.events is None else read_table(task.events)
-        self._context = TableContext(self.table.folder, events)
+        self._context = TableContext(self.table.folder, task.events)
+        if isinstance(self._reader, HistoryColumns):
+            first = next(self.table.frames(), self.table.schema.to_frame())
+            self._reader.check_ids(first, self._context)
         self._read_states(self.table.schema.to_frame())  # What fails with no rows fails for all.
         fitted = model.stored.manifest.fitted
         fixed = fitted.questions.values() if fitted else ()
@@ -81,7 +86,7 @@ class Labeller:
     @property
     def new_columns(self) -> list[str]:
         groups = (_column_names(name, question) for name, question in self.questions.items())
-        return [*(column for group in groups for column in group), ERROR_COLUMN]
+        return [*(column for group in groups for column in group), *self._headline, ERROR_COLUMN]
 
     def label(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Tally]:
         """Some rows of the table, with `new_columns` added."""
@@ -116,6 +121,9 @@ class Labeller:
                 if question.signature in self._bounded:  # A row with no answer needs a person.
                     columns[-1] = columns[-1].fill_null(True)
             added += map(pl.Series.alias, columns, _column_names(name, question))
+        for name, kind in self._headline.items():
+            cells = [(result.headline or {}).get(name) for result in results]
+            added.append(pl.Series(name, cells, kind).gather(places))
         added.append(pl.Series(ERROR_COLUMN, errors, pl.String))
         return frame.hstack(added), Tally.of(outcomes)
 

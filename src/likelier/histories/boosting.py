@@ -1,0 +1,116 @@
+"""Gradient boosting on the aggregates: fitted by scikit-learn, and kept as tensors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+MAX_DEPTH = 6
+_ABSENT_LOGIT = -12.0  # For an option that no training row had.
+_ROWS_AT_ONCE = 1024
+
+Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]  # Aggregates, option indexes and weights.
+
+
+class Forest(nn.Module):
+    """Trees that add up to the logits of every question, end to end.
+
+    A leaf is its own child, so every tree can be walked for the same number of steps at once.
+    `branches` holds a node's choices for a value at most its threshold, above it, and missing.
+    """
+
+    feature: torch.Tensor
+    threshold: torch.Tensor
+    branches: torch.Tensor
+    value: torch.Tensor
+    roots: torch.Tensor
+    outputs: torch.Tensor
+    prior: torch.Tensor
+
+    def __init__(self, nodes: int, trees: int, logits: int) -> None:
+        super().__init__()
+        shapes = {"feature": [nodes], "branches": [nodes, 3], "roots": [trees], "outputs": [trees]}
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape, dtype=torch.int32))
+        for name, size in (("threshold", nodes), ("value", nodes), ("prior", logits)):
+            self.register_buffer(name, torch.zeros(size))
+
+    def forward(self, aggregates: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self._walk(rows) for rows in aggregates.split(_ROWS_AT_ONCE)])
+
+    def _walk(self, rows: torch.Tensor) -> torch.Tensor:
+        starts = torch.arange(len(rows), dtype=torch.int32, device=rows.device) * rows.shape[1]
+        starts, nodes = starts.repeat_interleave(len(self.roots)), self.roots.repeat(len(rows))
+        for _ in range(MAX_DEPTH):
+            values = rows.flatten().index_select(0, starts + self.feature.index_select(0, nodes))
+            above = values > self.threshold.index_select(0, nodes)
+            choices = (3 * nodes).add_(above).add_(values.isnan(), alpha=2)
+            nodes = self.branches.flatten().index_select(0, choices)
+        leaves = self.value.index_select(0, nodes).view(len(rows), len(self.roots))
+        return self.prior.repeat(len(rows), 1).index_add_(1, self.outputs, leaves)
+
+
+def boost(train: Labelled, validation: Labelled, seed: int) -> Any:
+    """Stops early on the validation rows. None where there is only one outcome to learn."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    aggregates, labels, weights = train
+    if len(np.unique(labels)) < 2:
+        return None
+    known = np.isin(validation[1], labels)
+    watched = dict(zip(("X_val", "y_val", "sample_weight_val"), validation, strict=True))
+    watched = {name: values[known] for name, values in watched.items()} if known.any() else {}
+    booster = HistGradientBoostingClassifier(
+        learning_rate=0.07,
+        max_iter=300 if watched else 100,
+        max_depth=MAX_DEPTH,
+        max_leaf_nodes=24,
+        l2_regularization=1.0,
+        max_features=0.3,
+        early_stopping=bool(watched),
+        n_iter_no_change=15,
+        random_state=seed,
+    )
+    # Scikit-learn refuses a column with no value at all.
+    aggregates = np.where(np.isnan(aggregates).all(0), 0, aggregates)
+    return booster.fit(aggregates, labels, weights, **watched)
+
+
+def as_forest(boosters: Sequence[Any], option_counts: Sequence[int]) -> Forest:
+    """Scikit-learn has no public view of these trees, so a test compares the predictions."""
+    prior = np.zeros(sum(option_counts))
+    trees, outputs, first = [], [], 0
+    for booster, count in zip(boosters, option_counts, strict=True):
+        if booster is not None:
+            places = first + booster.classes_
+            prior[first : first + count], prior[places[0]] = _ABSENT_LOGIT, 0
+            places = places[1:] if len(places) == 2 else places  # One logit, against 0.
+            prior[places] = booster._baseline_prediction.ravel()
+            for step in booster._predictors:
+                trees += [tree.nodes for tree in step]
+                outputs += places.tolist()
+        first += count
+    sizes = np.array([len(tree) for tree in trees], int)
+    forest = Forest(int(sizes.sum()), len(trees), len(prior))
+    forest.prior.copy_(torch.from_numpy(prior))
+    if not trees:
+        return forest
+    nodes, roots = np.concatenate(trees), sizes.cumsum() - sizes
+    left, right = (nodes[side] + roots.repeat(sizes) for side in ("left", "right"))
+    branches = np.stack([left, right, np.where(nodes["missing_go_to_left"], left, right)], 1)
+    # Aggregates are single precision, so a threshold that is rounded down splits them the same.
+    threshold = nodes["num_threshold"].astype(np.float32)
+    lower = np.nextafter(threshold, -np.inf)
+    arrays = {
+        "feature": nodes["feature_idx"],
+        "threshold": np.where(threshold > nodes["num_threshold"], lower, threshold),
+        "branches": np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], branches),
+        "value": nodes["value"],
+        "roots": roots,
+        "outputs": np.array(outputs),
+    }
+    for name, array in arrays.items():
+        forest.get_buffer(name).copy_(torch.from_numpy(array.copy()))
+    return forest
