@@ -3,6 +3,7 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -31,11 +32,12 @@ def make_source(tickets, tmp_path):
 def address(tmp_path, monkeypatch):
     if not os.environ.get("LIKELIER_TEST_RAY"):
         pytest.skip("set LIKELIER_TEST_RAY=1 to start a local Ray cluster")
-    # Without this file, Ray asks the cloud metadata addresses where it runs, even with its usage
-    # statistics off.
+    # Even with usage statistics off, Ray asks the cloud metadata addresses where it runs unless it
+    # finds this file, and tells its own server that statistics are off unless it has no URL.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps to loopback on any system.
     from ray.cluster_utils import Cluster
 
@@ -100,3 +102,19 @@ def test_shards_may_run_twice_out_of_order_and_across_runs(cli, fitted, make_sou
     assert_like_one_process(cli, fitted, source, cli(*command))
     assert sizes == [7, 3]
     assert pl.read_parquet(source.with_name("out")).height == 60
+
+
+def test_a_shard_that_kills_every_worker_ends_the_run(cli, fitted, make_source, monkeypatch):
+    def die(*_):
+        raise MemoryError
+
+    def run(plan, *_):
+        while True:
+            with suppress(MemoryError):
+                cluster._Worker(plan)({"item": [1]})
+
+    monkeypatch.setattr(cluster, "_run", run)
+    monkeypatch.setattr(cluster, "write_part", die)
+    source = make_source(60)
+    result = cli("label", source, "--model", fitted, "--out", source.with_name("out"), "--ray", "-")
+    assert "5 workers died on rows 1 to 25 of" in result.err

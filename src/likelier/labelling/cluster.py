@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # A table is cut into about this many shards, of a size within these bounds.
 SHARDS, FEWEST_ROWS, MOST_ROWS = 1000, 256, 65_536
+MOST_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def label_on_ray(
     check_free(out)
     total = table.count()
     with progress_folder(labeller, out, restart=restart, layout="shards") as folder:
+        _remove_scratch(folder)
         shards = _shards(table, folder)
         waiting = [shard for shard in shards if read_tally(shard.part) is None]
         done = total - sum(shard.rows for shard in waiting)
@@ -75,8 +77,7 @@ def label_on_ray(
                 f"The workers' files are missing from {folder}. Put --out on storage that every "
                 "machine sees at the same path."
             )
-        for unfinished in list(folder.rglob(".partial-*")):
-            unfinished.unlink()
+        _remove_scratch(folder)
         if out.is_dir():
             out.rmdir()
         folder.rename(out)
@@ -119,11 +120,31 @@ class _Worker:
         table = self._plan.table
         for number in batch["item"]:
             shard = self._plan.shards[number]
+            _count_try(shard)
             frame, tally = self._labeller.label(table.slice(shard.file, shard.offset, shard.rows))
             in_folder_names = table.partition(shard.file)
             kept = [column for column in frame if column.name not in in_folder_names]
             write_part(shard.part, pl.DataFrame(kept), tally)
         return batch
+
+
+def _count_try(shard: _Shard) -> None:
+    """Ray would try a shard for ever, even one that kills every worker."""
+    tries = shard.part.with_name(f".partial-tries-{shard.part.stem}")
+    tries.parent.mkdir(parents=True, exist_ok=True)
+    with tries.open("ab") as file:
+        if file.tell() >= MOST_TRIES:
+            raise LikelierError(
+                f"{MOST_TRIES} workers died on rows {shard.offset + 1:,} to "
+                f"{shard.offset + shard.rows:,} of {shard.file}. Give them more memory, and run "
+                "this again."
+            )
+        file.write(b".")
+
+
+def _remove_scratch(folder: Path) -> None:
+    for scratch in list(folder.rglob(".partial-*")):
+        scratch.unlink()
 
 
 def _run(plan: _Plan, address: str, workers: int | None, gpus: bool) -> Iterator[_Shard]:
@@ -146,7 +167,6 @@ def _run(plan: _Plan, address: str, workers: int | None, gpus: bool) -> Iterator
             ),
             num_cpus=1,
             num_gpus=int(gpus),
-            max_task_retries=5,  # A shard that kills every worker must not do so for ever.
         )
         try:
             for batch in finished.iter_batches(batch_size=None, prefetch_batches=0):

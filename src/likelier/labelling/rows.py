@@ -70,15 +70,15 @@ class Labeller:
         valued = getattr(model.reader, "value", None) is not None
         self._headline = model.headline.columns(valued) if model.headline else {}
         self._check_new_columns()
+        self._context = TableContext(self.table.folder, task.events)
         try:
             self._reader, self._sources = _choose_reader(model, self.table, task)
+            if isinstance(self._reader, HistoryColumns):
+                first = next(self.table.frames(), self.table.schema.to_frame())
+                self._reader.check_ids(first, self._context)
+            self._read_states(self.table.schema.to_frame())  # Finds what would fail every row.
         except LikelierError as error:
-            raise LikelierError(f"{self.table.name}: {error}") from None
-        self._context = TableContext(self.table.folder, task.events)
-        if isinstance(self._reader, HistoryColumns):
-            first = next(self.table.frames(), self.table.schema.to_frame())
-            self._reader.check_ids(first, self._context)
-        self._read_states(self.table.schema.to_frame())  # What fails with no rows fails for all.
+            raise LikelierError(f"Cannot label {self.table.name}: {error}") from None
         fitted = model.stored.manifest.fitted
         fixed = fitted.questions.values() if fitted else ()
         self._bounded = {entry.question.signature for entry in fixed if entry.bound}
@@ -123,7 +123,7 @@ class Labeller:
             added += map(pl.Series.alias, columns, _column_names(name, question))
         for name, kind in self._headline.items():
             cells = [(result.headline or {}).get(name) for result in results]
-            added.append(pl.Series(name, cells, kind).gather(places))
+            added.append(pl.Series(name, cells, pl.DataType.from_python(kind)).gather(places))
         added.append(pl.Series(ERROR_COLUMN, errors, pl.String))
         return frame.hstack(added), Tally.of(outcomes)
 

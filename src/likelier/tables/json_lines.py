@@ -27,10 +27,9 @@ class JsonLinesTable(Table):
     unit = "line"
 
     def __init__(self, path: Path) -> None:
-        self.name, self._text, self._count = str(path), TextFile(path), 0
+        self.name, self._text = str(path), TextFile(path)
         types: defaultdict[str, set[type]] = defaultdict(set)
         for _, record in self._records():
-            self._count += 1
             for key, value in record.items():
                 too_long = isinstance(value, int) and not -(2**63) <= value < 2**63
                 types[key].add(str if too_long else type(value))
@@ -41,9 +40,6 @@ class JsonLinesTable(Table):
         self.json_columns = frozenset(key for key in types if types[key] & {dict, list})
         schema = {k: _DTYPES.get(frozenset(types[k] - {type(None)}), pl.String()) for k in types}
         super().__init__(str(path), pl.Schema(schema), [path])
-
-    def count(self) -> int:
-        return self._count
 
     def _numbered(self, rows: int) -> Iterator[Numbered]:
         records = self._records()

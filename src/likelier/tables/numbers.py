@@ -16,11 +16,11 @@ _CURRENCY = (
     r"(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN|CZK|Kč|zł|kr\.?"
 )
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_PATTERNS: dict[Mark, str] = {
+_PATTERNS = {
     mark: rf"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:[{group} '\u2019][0-9]{{3}})+"
     rf"|(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}))(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}$"
     for mark, group in ((".", ","), (",", "."))
-}  # type: ignore[misc]
+}
 
 
 def as_numbers(series: pl.Series, *, decimal: Mark | None = None) -> pl.Series:

@@ -40,8 +40,8 @@ def as_times(series: pl.Series, *, day_first: bool | None = None) -> pl.Series:
         raise LikelierError(
             f"the column '{shorten(series.name)}' holds {series.dtype} values. Name one of dates."
         )
-    if (times := _from_iso(series.cast(pl.String))) is not None:
-        return times
+    if (iso := _from_iso(series.cast(pl.String))) is not None:
+        return iso
     text = tidy(series)
     if day_first is None:
         day_first = _proven_order(text)
