@@ -14,7 +14,12 @@ from likelier.questions import KINDS, Choice, Noul, Question, Score, truth
 
 Questions = Mapping[str, Any] | Sequence[Any] | type[BaseModel]
 
-_LIST_TYPES = {**KINDS, "categorical": Choice, "boolean": Noul, "ordinal": Score}
+_LIST_TYPES: Mapping[str, type[Question]] = {
+    **KINDS,
+    "categorical": Choice,
+    "boolean": Noul,
+    "ordinal": Score,
+}
 _PROTOCOL_FIELDS = ("type", "instructions", "criteria")
 _LIST_FIELDS = ("id", "type", "question", "choices")
 _ONE_LINE = re.compile(r"(?:(?P<id>\w+)=)?(?P<prompt>.*?)(?:\[(?P<options>[^\[\]]*)\])?", re.DOTALL)
