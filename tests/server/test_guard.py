@@ -1,3 +1,4 @@
+import http.client
 import socket
 
 import pytest
@@ -76,3 +77,10 @@ def test_a_body_that_never_comes_is_not_waited_for(client, monkeypatch, length, 
     with socket.create_connection(("127.0.0.1", client.base_url.port), 60) as connection:
         connection.sendall(head.encode())
         assert connection.recv(4096).split()[1] == status
+
+
+def test_a_client_that_sends_all_before_it_reads_still_sees_the_refusal(client):
+    connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port)
+    connection.request("POST", "/v1/systemone", bytes(32 * 2**20), {"Connection": "close"})
+    with connection.getresponse() as response:
+        assert response.status == 413

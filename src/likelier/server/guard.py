@@ -7,6 +7,7 @@ import logging
 import secrets
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
@@ -26,6 +27,7 @@ CLIENT_GONE = 499  # Only ever logged and counted. The number is nginx's.
 UPLOAD_GRACE_SECONDS = 30.0
 UPLOAD_BYTES_PER_SECOND = 50_000
 
+_DISCARD_SECONDS = 5.0
 _OTHER_SITES = ("cross-site", "same-site")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
@@ -60,17 +62,22 @@ class Guard:
         started, identifier, status = time.perf_counter(), secrets.token_hex(12), None
         limit = self._body_limit(scope["path"])
         scope.setdefault("state", {}).update(id=identifier, max_body_bytes=limit)
+        upload = _Upload(receive, limit)
 
         async def stamped(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, stamp = message["status"], (b"x-typesafe-request-id", identifier.encode())
                 message["headers"] = [*message.get("headers", ()), stamp, *_HEADERS]
+            elif status and status >= 400 and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                await upload.discard()
+                message = {"type": "http.response.body"}
             await send(message)
 
         try:
             self._check(scope, limit)
-            await self._app(scope, _limited(receive, limit), stamped)
+            await self._app(scope, upload.receive, stamped)
         except ClientDisconnect:
             status = CLIENT_GONE
         except Exception as error:
@@ -135,27 +142,36 @@ def body_too_large(limit: int) -> HTTPException:
     return HTTPException(413, f"The body, uncompressed, is over {limit:,} bytes. Send less.")
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
-    """Refuses a body that grows too large or comes too slowly."""
-    received, complete = 0, False
-    deadline = asyncio.get_running_loop().time() + UPLOAD_GRACE_SECONDS
+class _Upload:
+    """A request's body, refused if it grows too large or comes too slowly."""
 
-    async def limited() -> Message:
-        nonlocal received, complete
-        if complete:
-            return await receive()
+    def __init__(self, receive: Receive, limit: int) -> None:
+        self._receive, self._limit = receive, limit
+        self._deadline = asyncio.get_running_loop().time() + UPLOAD_GRACE_SECONDS
+        self._received, self._complete = 0, False
+
+    async def receive(self) -> Message:
+        if self._complete:
+            return await self._receive()
+        deadline = self._deadline + self._received / UPLOAD_BYTES_PER_SECOND
         try:
-            async with asyncio.timeout_at(deadline + received / UPLOAD_BYTES_PER_SECOND):
-                message = await receive()
+            async with asyncio.timeout_at(deadline):
+                message = await self._receive()
         except TimeoutError:
             problem = "The body came too slowly. Send it again."
             raise HTTPException(408, problem, {"Connection": "close"}) from None
-        received, complete = received + len(message.get("body", b"")), not message.get("more_body")
-        if received > limit:
-            raise body_too_large(limit)
+        self._received += len(message.get("body", b""))
+        self._complete = not message.get("more_body")
+        if self._received > self._limit:
+            raise body_too_large(self._limit)
         return message
 
-    return limited
+    async def discard(self) -> None:
+        """Closing a socket with unread data resets it, and the client never sees why."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISCARD_SECONDS):
+                while not self._complete:
+                    self._complete = not (await self._receive()).get("more_body")
 
 
 def _failure(error: Exception, identifier: str) -> HTTPException:
