@@ -8,13 +8,33 @@ from likelier.questions import Choice, Noul, Score
 
 if TYPE_CHECKING:
     from likelier.answers import Answer, Result
+    from likelier.estimator import Classifier
+    from likelier.fitting.api import fit
     from likelier.loading import load
     from likelier.model import Model
 
-__all__ = ["Answer", "Choice", "LikelierError", "Model", "Noul", "Result", "Score", "load"]
+__all__ = [
+    "Answer",
+    "Choice",
+    "Classifier",
+    "LikelierError",
+    "Model",
+    "Noul",
+    "Result",
+    "Score",
+    "fit",
+    "load",
+]
 
 # These need torch, which takes seconds to import, so they load on first use.
-_LAZY = {"Answer": "answers", "Result": "answers", "Model": "model", "load": "loading"}
+_LAZY = {
+    "Answer": "answers",
+    "Result": "answers",
+    "Model": "model",
+    "load": "loading",
+    "fit": "fitting.api",
+    "Classifier": "estimator",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,9 @@ MANIFEST = "likelier.json"
 OPEN_WEIGHTS = "open.safetensors"
 FITTED_WEIGHTS = "fitted.safetensors"
 CARD = "README.md"
-FILES = (OPEN_WEIGHTS, FITTED_WEIGHTS, CARD, "report.json", "report.html")
+REPORT_JSON = "report.json"
+REPORT_HTML = "report.html"
+FILES = (OPEN_WEIGHTS, FITTED_WEIGHTS, CARD, REPORT_JSON, REPORT_HTML)
 DEFAULT_FOLDER = Path(__file__).parent / "default"
 
 

@@ -70,6 +70,7 @@ class FittedSpec(Spec):
     shared: bool = False
     questions: dict[str, FixedQuestion] = Field(min_length=1)
     columns: Columns | None = None
+    weight: str | None = None
     novelty: Novelty | None = None
     blend: Blend | None = None
     headline: Headline | None = None

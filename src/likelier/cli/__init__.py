@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from likelier.cli import decide, evaluate, label, serve, train
+from likelier.cli import decide, evaluate, fit, label, serve, train
 from likelier.errors import LikelierError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command("decide")(decide.decide)
 app.command("label")(label.label)
+app.command("fit")(fit.fit)
 app.command("train")(train.train)
 app.command("import-head")(train.import_head)
 app.command("eval")(evaluate.evaluate)

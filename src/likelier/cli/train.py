@@ -2,13 +2,25 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from likelier.cli.fit import fit_and_save
 from likelier.documents import read_document, validate_settings
+from likelier.errors import LikelierError
+from likelier.specs import Spec
 
 log = logging.getLogger(__name__)
+
+
+class FitJob(Spec):
+    """A configuration with a `fit` section teaches a fitted head in place of the open one."""
+
+    data: Path
+    out: Path
+    fit: dict[str, Any]
+    loop: dict[str, Any] = {}
 
 
 def train(
@@ -19,6 +31,12 @@ def train(
 ) -> None:
     """Train with every setting exposed. Teaches the open head too."""
     values = read_document(config)
+    if isinstance(values, dict) and "fit" in values:
+        if resume:
+            raise LikelierError("A fit keeps no checkpoints, so it cannot resume. Drop --resume.")
+        job = validate_settings(values, FitJob, str(config))
+        fit_and_save(job.data, job.out, **job.fit, loop=job.loop)
+        return
 
     from likelier.training import open_head
     from likelier.training.settings import TrainSettings

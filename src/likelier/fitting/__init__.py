@@ -1,0 +1,1 @@
+"""Learning fixed questions from labels. `pipeline` reads as the whole of it."""

@@ -1,0 +1,67 @@
+"""`likelier.fit`: telling what kind of data this is, and handing it to the pipeline."""
+
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from likelier.data.reading import holds_examples, read_examples
+from likelier.documents import validate_settings
+from likelier.errors import LikelierError
+from likelier.fitting.labelled import Labelled, from_examples
+from likelier.fitting.pipeline import run_fit
+from likelier.fitting.pretrained import teach_pretrained
+from likelier.fitting.settings import FitSettings
+from likelier.fitting.table_rows import labelled_rows, questions_and_labels, text_columns
+from likelier.loading import find
+from likelier.manifest import TextTrunkSpec
+from likelier.model import Model
+from likelier.questions import Question
+from likelier.requests import Questions, parse_questions
+from likelier.tables import open_table
+from likelier.trunks.hub import fetch_trunk
+
+
+def fit(
+    data: Any,
+    *,
+    text: str | Sequence[str] | None = None,
+    label: str | Sequence[str] | None = None,
+    questions: Questions | None = None,
+    **options: Any,
+) -> Model:
+    """Learns fixed questions from a table's file, a pandas or Polars frame, or labelled states.
+
+    `text` and `label` name columns. `questions` word the labels' questions, by column name; one
+    with no column is distilled from the open head. `options` are the flags of `likelier fit`,
+    such as `max_error=0.02`, `group="customer"` or `accurate=True`: see docs/fit.md.
+    """
+    given = {key: str(v) if isinstance(v, PathLike) else v for key, v in options.items()}
+    settings = validate_settings({"text": text, "label": label, **given}, FitSettings, "fit")
+    if settings.per_class and settings.max_error is None:
+        raise LikelierError("--per-class needs --max-error. Give the error rate to allow.")
+    if settings.accurate and settings.trunk:
+        raise LikelierError("--accurate picks a trunk, and so does --trunk. Give one of them.")
+    asked = None if questions is None else parse_questions(questions)
+    return fit_text(_read(data, asked, settings), settings)
+
+
+def fit_text(data: Labelled, settings: FitSettings) -> Model:
+    spec = TextTrunkSpec(encoder=fetch_trunk(settings.text_trunk)[1])
+    return run_fit(data, partial(teach_pretrained, spec), find(settings.base), settings)
+
+
+def _read(data: Any, asked: dict[str, Question] | None, settings: FitSettings) -> Labelled:
+    if isinstance(data, str | PathLike) and Path(data).exists() and holds_examples(Path(data)):
+        if asked or settings.text or settings.label or settings.group or settings.time:
+            raise LikelierError(
+                f"{data} holds labelled states, which carry their own questions and have no "
+                "columns. Drop the flags that name them."
+            )
+        return from_examples(read_examples(Path(data)), str(data))
+    table = open_table(data, expect=[*settings.text, *settings.label])
+    frame = table.read()
+    questions, labels = questions_and_labels(frame, settings, asked)
+    columns = text_columns(frame, settings, list(labels.values()))
+    return labelled_rows(table, frame, columns, questions, labels, settings)
