@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile $(TORCH)
+INSTALL := $(BIN)/python -m pip install --quiet $(TORCH)
 
 .PHONY: demo install test lint check-install
 
