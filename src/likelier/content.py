@@ -26,6 +26,12 @@ class Repeated(dict[str, Any]):
     key: str
 
 
+class Spelled(float):
+    """A number that a document may have meant as a name, such as the version 3.10."""
+
+    text: str
+
+
 def refuse_repeats(value: Any, location: Location) -> None:
     if isinstance(value, Repeated):
         raise InvalidRequest(f"'{shorten(value.key)}' is repeated. Keep one.", location)
@@ -74,7 +80,9 @@ def _scalar(value: Any, location: Location) -> str | float | None:
 
 
 def key_text(key: Any) -> str:
-    """A name that arrived as a number or a boolean, as JSON would spell it."""
+    """A name that arrived as a number or a boolean, as it was typed or as JSON would spell it."""
+    if isinstance(key, Spelled):
+        return key.text
     return key if isinstance(key, str) else json.dumps(key)
 
 

@@ -4,18 +4,20 @@ import json
 import re
 import sys
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from likelier.content import MAX_DEPTH, MAX_VALUES, Repeated, checked
-from likelier.errors import InvalidRequest, LikelierError, TooLarge
+from likelier.content import MAX_DEPTH, MAX_VALUES, Repeated, Spelled, checked
+from likelier.errors import InvalidRequest, LikelierError, TooLarge, shorten, suggest
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_HASH_NUMBER = re.compile(r" +#[0-9]")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
 
@@ -56,11 +58,30 @@ def validate_settings(values: Any, schema: type[Settings], origin: str) -> Setti
     except InvalidRequest as error:
         raise LikelierError(f"{origin}: {error}") from None
     except ValidationError as error:
-        problems = (
-            ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
-            for problem in error.errors()[:5]
-        )
-        raise LikelierError(f"{origin}: {'; '.join(problems)}.") from None
+        problems = (_problem(found, schema) for found in error.errors()[:5])
+        raise LikelierError(f"{origin}: {' '.join(problems)}") from None
+
+
+def _problem(found: Mapping[str, Any], schema: type[BaseModel]) -> str:
+    path, message = [shorten(str(part)) for part in found["loc"]], f"{found['msg']}."
+    if found["type"] == "missing":
+        message = "missing. Add it."
+    elif found["type"] == "model_type":
+        message = "give an object of settings."
+    elif found["type"] == "extra_forbidden":
+        message = f"unknown setting. {suggest(path[-1], _settings_at(schema, path[:-1]))}"
+    return ": ".join(filter(None, [".".join(path), message]))
+
+
+def _settings_at(annotation: Any, path: Sequence[str]) -> list[str]:
+    """The names that the section at `path` takes."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [name for inner in get_args(annotation) for name in _settings_at(inner, path)]
+    fields = annotation.model_fields
+    for depth, name in enumerate(path, 1):  # The other parts are indexes into lists.
+        if name in fields:
+            return _settings_at(fields[name].annotation, path[depth:])
+    return list(fields)
 
 
 def parse_json(raw: bytes | str) -> Any:
@@ -87,11 +108,7 @@ def _parse_yaml(raw: bytes) -> Any:
             return [convert(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return _object([(_yaml_key(key), convert(value)) for key, value in node.value])
-        if isinstance(node, yaml.ScalarNode) and node.style is None:
-            if _NUMBER.fullmatch(node.value):
-                return json.loads(node.value)
-            return _WORDS.get(node.value.lower(), node.value)
-        return node.value
+        return _unquoted(node) if getattr(node, "style", None) is None else node.value
 
     try:
         root = yaml.compose(raw, yaml.BaseLoader)
@@ -100,9 +117,26 @@ def _parse_yaml(raw: bytes) -> Any:
         raise TooLarge(_TOO_DEEP) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidRequest(f"line {line} is not valid JSON or YAML: {error.problem}.") from None
+        raise InvalidRequest(
+            f"line {line} is not valid JSON or YAML: {error.problem}. Indent with spaces, and "
+            "quote any text that holds ': ' or starts with a symbol."
+        ) from None
     except yaml.YAMLError:
         raise InvalidRequest("not Unicode text. Save it as UTF-8.") from None
+
+
+def _unquoted(node: yaml.Node) -> Any:
+    end = node.end_mark
+    if _HASH_NUMBER.match(end.buffer, end.pointer):
+        raise InvalidRequest(
+            f"line {end.line + 1}: YAML drops all that follows ' #' as a comment. Quote the text."
+        )
+    if not _NUMBER.fullmatch(node.value):
+        return _WORDS.get(node.value.lower(), node.value)
+    if isinstance(number := json.loads(node.value), float):
+        number = Spelled(number)
+        number.text = node.value
+    return number
 
 
 def _yaml_key(node: yaml.Node) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from likelier.cards import model_card
 from likelier.errors import LikelierError
 from likelier.files import atomic_file, atomic_folder
 from likelier.manifest import FORMAT, Manifest
@@ -49,7 +50,8 @@ class Stored:
         """For a folder that exists. The manifest goes last: without it there is no model."""
         manifest = self.manifest.model_copy(update={"sha256": _checksums(self.files)})
         described = manifest.model_dump_json(indent=2).encode() + b"\n"
-        for name, content in {**self.files, MANIFEST: described}.items():
+        card = self.files.get(CARD) or model_card(manifest, [], {}).encode()
+        for name, content in {**self.files, CARD: card, MANIFEST: described}.items():
             with atomic_file(folder / name) as scratch:
                 scratch.write_bytes(content)
 

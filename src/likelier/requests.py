@@ -50,6 +50,7 @@ def parse_request(raw: Any) -> Request:
 def parse_question_file(raw: Any) -> dict[str, Question]:
     """The questions of a document that holds them alone, or inside a request."""
     if isinstance(raw, Mapping):
+        refuse_repeats(raw, ())
         inner = _questions_in(raw)
         is_one_question = isinstance(inner, Mapping) and isinstance(inner.get("type"), str)
         if inner is not None and not is_one_question:
@@ -58,8 +59,12 @@ def parse_question_file(raw: Any) -> dict[str, Question]:
 
 
 def _questions_in(raw: Mapping[str, Any]) -> Any:
-    schema = raw.get("schema")
-    return raw.get("questions", schema.get("questions") if isinstance(schema, Mapping) else None)
+    own, schema = raw.get("questions"), raw.get("schema")
+    refuse_repeats(schema, ("schema",))
+    listed = schema.get("questions") if isinstance(schema, Mapping) else None
+    if own is not None and listed is not None:
+        raise InvalidRequest("given here and in 'schema' too. Keep one.", ("questions",))
+    return listed if own is None else own
 
 
 def parse_questions(raw: Questions) -> dict[str, Question]:
@@ -108,7 +113,8 @@ def parse_one_liners(lines: Sequence[str]) -> dict[str, Question]:
         assert match is not None  # Every part of the pattern is optional.
         entry: dict[str, Any] = {"id": match["id"] or f"q{number}", "type": "noul"}
         if (options := match["options"]) is not None:
-            separator, entry["type"] = (" < ", "score") if " < " in options else (",", "choice")
+            rising = " < " if " < " in options or "," in options else "<"
+            separator, entry["type"] = (rising, "score") if rising in options else (",", "choice")
             entry["choices"] = list(filter(None, map(str.strip, options.split(separator))))
         entries.append(entry | {"question": match["prompt"].strip()})
     return parse_questions(entries)
