@@ -85,7 +85,7 @@ class Labeller:
 
     @property
     def new_columns(self) -> list[str]:
-        groups = (_column_names(name, question) for name, question in self.questions.items())
+        groups = (column_names(name, question) for name, question in self.questions.items())
         return [*(column for group in groups for column in group), *self._headline, ERROR_COLUMN]
 
     def label(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Tally]:
@@ -120,7 +120,7 @@ class Labeller:
                 columns = [column.gather(places) for column in columns]
                 if question.signature in self._bounded:  # A row with no answer needs a person.
                     columns[-1] = columns[-1].fill_null(True)
-            added += map(pl.Series.alias, columns, _column_names(name, question))
+            added += map(pl.Series.alias, columns, column_names(name, question))
         for name, kind in self._headline.items():
             cells = [(result.headline or {}).get(name) for result in results]
             added.append(pl.Series(name, cells, pl.DataType.from_python(kind)).gather(places))
@@ -171,7 +171,7 @@ class Labeller:
             return str(error)
 
 
-def _column_names(name: str, question: Question) -> list[str]:
+def column_names(name: str, question: Question) -> list[str]:
     probabilities = (f"{name}_p_{option}" for option in question.options)
     return [f"{name}_answer", *probabilities, f"{name}_review"]
 

@@ -42,8 +42,8 @@ def parse_body(body: bytes, content_type: str, max_questions: int) -> Asked:
         raise InvalidRequest("images and other media are not supported. Send text.", ("assets",))
     document = parse_json(body)
     if isinstance(document, dict):
-        _count_questions(document, max_questions)
-        _count_questions(document.get("schema"), max_questions)
+        count_questions(document, max_questions)
+        count_questions(document.get("schema"), max_questions)
     request, model = parse_request(document), document.get("model")
     if not isinstance(model, str | None):
         raise InvalidRequest("give a model's name as a string.", ("model",))
@@ -63,7 +63,7 @@ def _decompressed(body: bytes, limit: int) -> bytes:
     return plain
 
 
-def _count_questions(holder: Any, limit: int) -> None:
+def count_questions(holder: Any, limit: int) -> None:
     questions = holder.get("questions") if isinstance(holder, dict) else None
     if isinstance(questions, dict | list) and len(questions) > limit:
         problem = f"{len(questions):,} given, and the limit is {limit:,}. Send several requests."

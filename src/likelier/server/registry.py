@@ -30,6 +30,12 @@ class Registry:
                 )
             self.models = {**self.models, name: model}
 
+    def swap(self, name: str, model: Model | None) -> None:
+        """Serves `model` in place of whatever had this name. None withdraws the name."""
+        with self._lock:
+            models = {**self.models, name: model}
+            self.models = {key: kept for key, kept in models.items() if kept is not None}
+
     def find(self, name: str | None) -> tuple[str, Model]:
         """No name means the first model, and so does a name of the hosted service's."""
         models = self.models

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Condition, Thread
+from weakref import WeakKeyDictionary
 
 from likelier.answers import Result
 from likelier.batching import batched
@@ -57,15 +58,16 @@ class _Pace:
     """How long each model has lately taken for a token."""
 
     def __init__(self) -> None:
-        self._totals: dict[Model, tuple[float, float]] = {}
+        # Weak, so that a model which is no longer served can be freed.
+        self._totals: WeakKeyDictionary[Model, tuple[float, float]] = WeakKeyDictionary()
 
     def record(self, model: Model, seconds: float, tokens: int) -> None:
         old_seconds, old_tokens = self._totals.get(model, (0, 0))
         self._totals[model] = _DECAY * old_seconds + seconds, _DECAY * old_tokens + max(1, tokens)
 
     def seconds(self, tickets: Iterable[_Ticket]) -> float:
-        rates = {model: s / tokens for model, (s, tokens) in self._totals.copy().items()}
-        return sum(ticket.tokens * rates.get(ticket.model, 0) for ticket in tickets)
+        paces = ((ticket.tokens, *self._totals.get(ticket.model, (0, 1))) for ticket in tickets)
+        return sum(waiting * seconds / tokens for waiting, seconds, tokens in paces)
 
 
 class Lane:

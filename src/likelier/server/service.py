@@ -33,19 +33,19 @@ class Service:
         self.settings, self.registry = settings, registry
         self.metrics, self.exemptions = Metrics(), Exemptions()
         self.scheduler = Scheduler(settings.max_wait_seconds, self.metrics)
-        self._requests, self._large_bodies = _Slots(settings.max_requests), _Slots(MAX_LARGE_BODIES)
+        self.requests, self._large_bodies = _Slots(settings.max_requests), _Slots(MAX_LARGE_BODIES)
         self._small_parser, self._large_parser = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
 
     async def answer(self, request: Request) -> Result:
         self.check_room()  # Before the body is read, so that refusing costs next to nothing.
-        with self._requests.held():
+        with self.requests.held():
             body = await read_body(request)
             work = self._answer(body, request.headers.get("content-type", ""))
             return await unless_gone(request, work)
 
     def check_room(self, status: int = 529) -> None:
         """Raises Overloaded if a short request would be refused now."""
-        if not self._requests.free:
+        if not self.requests.free:
             raise Overloaded(0, status)
         self.scheduler.short.check_room(status)
 
@@ -72,12 +72,12 @@ class Service:
         job = model.prepare(state, questions, truncate=asked.truncate)
         if asked.explain:
             # Explaining tokenises the whole state many times, even the part that is cut.
-            self._check_tokens(job.tokens + max(part.truncated_tokens for part in job.inputs), True)
+            self.check_tokens(job.tokens + max(part.truncated_tokens for part in job.inputs), True)
             job = model.prepare(state, questions, truncate=asked.truncate, explain=True)
-        self._check_tokens(job.tokens, asked.explain)
+        self.check_tokens(job.tokens, asked.explain)
         return name, model, job
 
-    def _check_tokens(self, tokens: int, explain: bool) -> None:
+    def check_tokens(self, tokens: int, explain: bool = False) -> None:
         if tokens > (limit := self.settings.max_tokens):
             remedy = "Send less, or drop x_explain." if explain else "Send less."
             raise TooLarge(f"needs {tokens:,} tokens, and the limit is {limit:,}. {remedy}")
