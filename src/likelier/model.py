@@ -146,6 +146,10 @@ class Model:
         """The share of results that are `novel` on data like the calibration data."""
         return self._spec.novelty.rate if self._spec and self._spec.novelty else None
 
+    @property
+    def fitted_network(self) -> FittedNetwork | None:
+        return self._fitted
+
     def open_network(self) -> OpenNetwork:
         """Loaded on first use, since a fitted model may never be asked anything new."""
         with self._lock:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from likelier.cli import decide, evaluate, fit, label, serve, train
+from likelier.cli import decide, evaluate, fit, label, serve, simulate, train
 from likelier.errors import LikelierError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("fit")(fit.fit)
 app.command("train")(train.train)
 app.command("import-head")(train.import_head)
 app.command("eval")(evaluate.evaluate)
+app.command("simulate")(simulate.simulate)
 app.command("serve")(serve.serve)
 
 

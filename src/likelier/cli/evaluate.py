@@ -13,6 +13,7 @@ from likelier.errors import LikelierError
 
 if TYPE_CHECKING:
     from likelier.evaluation import Prediction
+    from likelier.fitting.histories.rows import LabelledHistories
     from likelier.model import Model
 
 
@@ -60,12 +61,20 @@ def evaluate(
 
     given = [model] if against is None else [model, against]
     models = [load(name, device=device, precision=precision, cache_mb=0) for name in given]
-    inputs = [examples] * len(models) if examples else _table_examples(models, Path(data), events)
+    histories = None if examples else _histories(models, Path(data), events)
+    if histories:
+        inputs = [rows.examples() for rows in histories]
+    else:
+        inputs = [examples] * len(models) if examples else _table_examples(models, Path(data))
     first, *others = (
         _predictions(loaded, own, data, limit, truncate)
         for loaded, own in zip(models, inputs, strict=True)
     )
     report = evaluation.evaluate(first, budget=budget)
+    if histories:
+        from likelier.fitting.histories.findings import add_findings
+
+        add_findings(report, models[0], histories[0], _chosen(len(inputs[0]), limit), truncate)
     if others:
         names = (models[0].name, models[1].name)
         names = ("--model", "--against") if names[0] == names[1] else names
@@ -80,7 +89,23 @@ def evaluate(
         write_html(report, html, f"{models[0].name} on {Path(data).name}")
 
 
-def _table_examples(models: list["Model"], table: Path, events: Path | None) -> list[list[Example]]:
+def _histories(
+    models: list["Model"], table: Path, events: Path | None
+) -> list["LabelledHistories"]:
+    """Each model's rows, or none if the models read text."""
+    reads = [model.reader is not None and model.reader.kind == "history" for model in models]
+    if all(reads):
+        from likelier.fitting.histories.rows import rows_for
+
+        return [rows_for(model, table, events) for model in models]
+    if any(reads):
+        raise LikelierError("only one of these models reads histories. Compare two that do.")
+    if events is not None:
+        raise LikelierError("this model was not fitted on histories. Drop --events.")
+    return []
+
+
+def _table_examples(models: list["Model"], table: Path) -> list[list[Example]]:
     """Each model reads the columns that it was fitted on. One with none gets the other's."""
     readers = [model for model in models if model.reader is not None]
     if not readers:
@@ -92,8 +117,12 @@ def _table_examples(models: list["Model"], table: Path, events: Path | None) -> 
         )
     from likelier.fitting.table_examples import examples_for
 
-    found = [examples_for(model, table, events) for model in readers]
+    found = [examples_for(model, table) for model in readers]
     return found if len(found) == len(models) else found * len(models)
+
+
+def _chosen(count: int, limit: int | None) -> list[int]:
+    return sorted(random.Random(0).sample(range(count), min(limit or count, count)))
 
 
 def _predictions(
@@ -104,11 +133,9 @@ def _predictions(
 
     from likelier.evaluation.predict import predict
 
-    count = len(examples)
-    chosen = sorted(random.Random(0).sample(range(count), min(limit or count, count)))
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        positions = progress.track(chosen, description="Answering")
+        positions = progress.track(_chosen(len(examples), limit), description="Answering")
         try:
             return predict(model, examples, positions=positions, truncate=truncate)
         except LikelierError as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from likelier.cli import options
-from likelier.errors import shorten
+from likelier.errors import LikelierError, shorten
 
 if TYPE_CHECKING:
     from likelier.model import Model
@@ -37,6 +37,26 @@ def fit(
     trunk: Annotated[str | None, _option("Any encoder's Hub name or folder.")] = None,
     lora: Annotated[bool, _option("Adapt the trunk too. Much slower.", "--lora")] = False,
     base: Annotated[str | None, _option("The model whose open head to use.")] = None,
+    events: Annotated[Path | None, _option("A table of each customer's transactions.")] = None,
+    feature: Annotated[list[str] | None, _option("A column to read as a fact. Repeat.")] = None,
+    surface: Annotated[str | None, _option("dispute, collections, fraud or a YAML file.")] = None,
+    window: Annotated[int | None, _option("How many events become tokens. [default: 64]")] = None,
+    entity: Annotated[str | None, _option("The customer's column. [default: entity_id]")] = None,
+    timestamp: Annotated[str | None, _option("The event's time. [default: timestamp]")] = None,
+    as_of: Annotated[str | None, _option("The decision's time. [default: as_of]")] = None,
+    focus: Annotated[
+        str | None, _option("The id of the event that a row is about. [default: transaction_id]")
+    ] = None,
+    event_feature: Annotated[
+        list[str] | None, _option("An event column to read. Repeat. [default: all that suit]")
+    ] = None,
+    treatment: Annotated[str | None, _option("The column of the treatment each row got.")] = None,
+    propensity: Annotated[
+        str | None, _option("The chance it had of that treatment. [default: propensity]")
+    ] = None,
+    value: Annotated[str | None, _option("The column of what a response is worth.")] = None,
+    cost: Annotated[list[str] | None, _option("TREATMENT=AMOUNT. Repeat for more.")] = None,
+    allowed: Annotated[str | None, _option("The column of treatments a row may get.")] = None,
     seed: int = 0,
     truncate: options.Truncate = False,
     device: options.Device = None,
@@ -44,7 +64,16 @@ def fit(
 ) -> None:
     """Learn fixed questions from labels. Needs no configuration."""
     flags = {name: value for name, value in locals().items() if name not in ("questions", "ask")}
+    flags["cost"] = dict(map(_cost, cost)) if cost else None
+    flags = {name: given for name, given in flags.items() if given is not None}
     fit_and_save(**flags, questions=options.questions_from(questions, ask))
+
+
+def _cost(flag: str) -> tuple[str, str]:
+    treatment, _, amount = flag.rpartition("=")
+    if not treatment:
+        raise LikelierError(f"--cost '{shorten(flag)}' is not like settlement=25. Write it so.")
+    return treatment.strip(), amount.strip()
 
 
 def fit_and_save(data: Path, out: Path, **settings: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from likelier.data.reading import holds_examples, read_examples
 from likelier.documents import validate_settings
 from likelier.errors import LikelierError
+from likelier.fitting.histories.api import fit_histories, is_about_histories
 from likelier.fitting.labelled import Labelled, from_examples
 from likelier.fitting.pipeline import run_fit
 from likelier.fitting.pretrained import teach_pretrained
@@ -35,8 +36,11 @@ def fit(
 
     `text` and `label` name columns. `questions` word the labels' questions, by column name; one
     with no column is distilled from the open head. `options` are the flags of `likelier fit`,
-    such as `max_error=0.02`, `group="customer"` or `accurate=True`: see docs/fit.md.
+    such as `max_error=0.02`, `group="customer"` or `accurate=True`: see docs/fit.md. With
+    `events`, `feature`, `surface` or `treatment`, each row is a history: see docs/histories.md.
     """
+    if is_about_histories(data, options):
+        return fit_histories(data, questions, {"text": text, "label": label, **options})
     given = {key: str(v) if isinstance(v, PathLike) else v for key, v in options.items()}
     settings = validate_settings({"text": text, "label": label, **given}, FitSettings, "fit")
     if settings.per_class and settings.max_error is None:

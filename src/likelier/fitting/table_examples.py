@@ -11,7 +11,7 @@ from likelier.tables import find_column, open_table
 from likelier.tables.columns import plain_name
 
 
-def examples_for(model: Model, path: Path, events: Path | None = None) -> list[Example]:
+def examples_for(model: Model, path: Path) -> list[Example]:
     """The table needs the model's state columns, and at least one of its label columns."""
     spec = model.stored.manifest.fitted
     assert spec is not None and spec.columns is not None
@@ -22,7 +22,7 @@ def examples_for(model: Model, path: Path, events: Path | None = None) -> list[E
     labels = {n: find_column(frame, c, purpose="the label") for n, c in (found or wanted).items()}
     weight = spec.weight if spec.weight and plain_name(spec.weight) in present else None
     settings = FitSettings(weight=weight)
-    rows = labelled_rows(table, frame, spec.columns, model.questions, labels, settings, events)
+    rows = labelled_rows(table, frame, spec.columns, model.questions, labels, settings)
     if not (examples := rows.examples()):
         raise LikelierError(f"{path} has no labelled row. Fill in its label column.")
     return examples

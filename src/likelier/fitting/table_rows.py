@@ -28,14 +28,14 @@ def labelled_rows(
     questions: Mapping[str, Question],
     label_columns: Mapping[str, str],
     settings: FitSettings,
-    events: object = None,
+    context: TableContext | None = None,
 ) -> Labelled:
     """The rows that have a state. A question with no label column gets no labels."""
 
     def column(name: str, flag: str) -> pl.Series:
         return frame[find_column(frame, name, purpose=flag)]
 
-    states = columns.states(frame, TableContext(table.folder, events))
+    states = columns.states(frame, context or TableContext(table.folder))
     targets = {name: np.zeros((len(frame), len(q.keys))) for name, q in questions.items()}
     for name, label in label_columns.items():
         targets[name] = targets_of(frame[label], questions[name], table.locate)

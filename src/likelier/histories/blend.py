@@ -42,6 +42,10 @@ class BlendedNetwork(FittedNetwork):
         return own, list(boosted.split(self.head.option_counts, 1)), pooled
 
 
+def calibrated(logits: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Scaling:
+    return Scaling.fit(logits, targets, weights, bias_spread=1.0) if len(logits) else Scaling()
+
+
 def best_share(
     own: np.ndarray, boosted: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> float:
@@ -49,7 +53,7 @@ def best_share(
 
     def loss(share: float) -> float:
         logits = own + share * (boosted - own)
-        found = Scaling.fit(logits, targets, weights, bias_spread=1.0).probabilities(logits)
+        found = calibrated(logits, targets, weights).probabilities(logits)
         losses = -(targets * np.log(found.clip(1e-15))).sum(1)
         return losses @ weights / weights.mean() + ((share - 0.5) / _SHARE_SPREAD) ** 2 / 2
 

@@ -52,19 +52,23 @@ class Forest(nn.Module):
         return self.prior.repeat(len(rows), 1).index_add_(1, self.outputs, leaves)
 
 
-def boost(train: Labelled, validation: Labelled, seed: int) -> Any:
-    """Stops early on the validation rows. None where there is only one outcome to learn."""
+def boost(
+    train: Labelled, seed: int, *, watch: Labelled | None = None, rounds: int | None = None
+) -> Any:
+    """Stops after `rounds`, or when `watch` gains no more. None if the labels are all alike."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     aggregates, labels, weights = train
     if len(np.unique(labels)) < 2:
         return None
-    known = np.isin(validation[1], labels)
-    watched = dict(zip(("X_val", "y_val", "sample_weight_val"), validation, strict=True))
-    watched = {name: values[known] for name, values in watched.items()} if known.any() else {}
+    watched = {}
+    if watch is not None and (known := np.isin(watch[1], labels)).any():
+        names = ("X_val", "y_val", "sample_weight_val")
+        watched = {name: values[known] for name, values in zip(names, watch, strict=True)}
     booster = HistGradientBoostingClassifier(
         learning_rate=0.07,
-        max_iter=300 if watched else 100,
+        max_iter=300 if watched else rounds or 50,
+        max_bins=int(np.clip(len(labels) // 100, 32, 255)),
         max_depth=MAX_DEPTH,
         max_leaf_nodes=24,
         l2_regularization=1.0,

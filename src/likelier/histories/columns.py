@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from likelier.histories.ledger import Ledger
 
 
+class LogColumns(Spec):
+    """Where a log says which treatment a row got, whether it worked, and how likely it was."""
+
+    treatment: str
+    outcome: str
+    propensity: str | None = None
+
+
 class HistoryColumns(Spec):
     """`allowed` is a column that lists the treatments open to each row, separated by commas."""
 
@@ -28,11 +36,13 @@ class HistoryColumns(Spec):
     focus: str | None = None
     value: Field | None = None
     allowed: str | None = None
+    log: LogColumns | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         fields = (self.as_of, *self.fields.of_decisions, self.value)
-        names = (self.entity, self.focus, self.allowed, *(f.name for f in fields if f))
+        entity = self.entity if self.fields.timestamp else None
+        names = (entity, self.focus, self.allowed, *(f.name for f in fields if f))
         return tuple(filter(None, names))
 
     def states(self, frame: "pl.DataFrame", context: "TableContext") -> list[Any]:

@@ -1,7 +1,7 @@
 """Working out, from the user's two tables, which columns make up a history."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -16,13 +16,13 @@ from likelier.tables.columns import plain_name
 
 log = logging.getLogger(__name__)
 
-USUAL_FOCUS = "transaction_id"
+USUAL_ENTITY, USUAL_FOCUS = "entity_id", "transaction_id"
 
 
 class HistoryNames(Spec):
     """The columns that a user has named. `entity` and `focus` are in both tables."""
 
-    entity: str = "entity_id"
+    entity: str | None = None
     timestamp: str = "timestamp"
     as_of: str = "as_of"
     focus: str | None = None
@@ -58,11 +58,15 @@ def describe_columns(
         note=None if note is None else Field(name=note, kind="text"),
     )
     entity = focus = as_of = None
+    has_customers = plain_name(USUAL_ENTITY) in map(plain_name, rows.columns)
+    if names.entity or context.events is not None or has_customers:
+        entity = found(names.entity or USUAL_ENTITY, "--entity")
     if context.events is not None:
-        entity = found(names.entity, "--entity")
         focus = found(names.focus, "--focus")
         schema, focus = _with_events(schema, rows, context, names, outcomes, focus)
-    if entity or any(field.kind == "time" for field in schema.features):
+    elif names.focus or names.event_features:
+        raise LikelierError("--focus and --event-feature are about events. Give --events.")
+    if schema.timestamp or any(field.kind == "time" for field in schema.features):
         as_of = describe(rows[find_column(rows, names.as_of, purpose="--as-of")], "time")
     return HistoryColumns(
         fields=schema,
@@ -72,6 +76,15 @@ def describe_columns(
         value=None if value is None else describe(rows[value], "number"),
         allowed=found(names.allowed, "--allowed"),
     )
+
+
+def usual_column(rows: pl.DataFrame, usual: Sequence[str], taken: Collection[str]) -> str | None:
+    """A column that no flag names, and whose own name says what it is for."""
+    free = set(usual) - set(map(plain_name, taken))
+    for name in (name for name in rows.columns if plain_name(name) in free):
+        log.info(f"Using the column '{shorten(name)}' as the {usual[0]}.")
+        return name
+    return None
 
 
 def _feature(series: pl.Series) -> Field:
@@ -88,14 +101,15 @@ def _with_events(
     outcomes: Collection[str],
     focus: str | None,
 ) -> tuple[Schema, str | None]:
-    name, events = context.read_events([names.entity, names.timestamp])
+    customer = names.entity or USUAL_ENTITY
+    name, events = context.read_events([customer, names.timestamp])
     if focus is None and all(
         plain_name(USUAL_FOCUS) in map(plain_name, table.columns) for table in (rows, events)
     ):
         focus = find_column(rows, USUAL_FOCUS, purpose="--focus")
         log.info(f"The column '{shorten(focus)}' names the event that each row is about.")
     try:
-        entity = find_column(events, names.entity, purpose="--entity")
+        entity = find_column(events, customer, purpose="--entity")
         timestamp = find_column(events, names.timestamp, purpose="--timestamp")
         event_id = focus and find_column(events, focus, purpose="--focus")
         rest = events.drop(filter(None, {entity, timestamp, event_id}))

@@ -14,7 +14,6 @@ from likelier.simulation import arrears, dispute, fraud
 from likelier.simulation.customer import Customer
 
 STORIES = {"dispute": dispute.story, "collections": arrears.story, "fraud": fraud.story}
-FEATURES = {"collections": ("balance",)}
 _CUSTOMERS_AT_ONCE = 1000
 
 
@@ -57,7 +56,5 @@ def simulate(surface: str, customers: int, seed: int = 0) -> Simulation:
     state = {"as_of": row["as_of"], "text": row["note"]}
     if "transaction_id" in row:
         state["focus"] = row["transaction_id"]
-    if surface in FEATURES:
-        state["features"] = {name: row[name] for name in FEATURES[surface]}
     state["events"] = [{k: v for k, v in event.items() if k != "entity_id"} for event in events]
     return Simulation(pl.concat(frames), pl.DataFrame(rows), {"state": state})

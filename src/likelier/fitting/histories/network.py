@@ -1,0 +1,106 @@
+"""Teaching a history trunk and its head from the start."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from likelier.batching import batched
+from likelier.engine.hardware import Hardware
+from likelier.fitting.histories.asking import Asking
+from likelier.fitting.labelled import Labelled
+from likelier.fitting.learner import FittedLearner
+from likelier.fitting.settings import FitSettings
+from likelier.fitting.taught import loop_settings
+from likelier.heads import FittedHead, FittedNetwork
+from likelier.histories.spec import HistoryTrunkSpec
+from likelier.histories.trunks import Reading, history_trunk
+from likelier.manifest import FittedSpec
+from likelier.training import loop
+from likelier.weights import make_trainable
+
+_ADAPTER_RATE_SHARE = 0.2
+
+
+def new_network(spec: FittedSpec, seed: int, hardware: Hardware) -> FittedNetwork:
+    assert isinstance(spec.trunk, HistoryTrunkSpec)
+    torch.manual_seed(seed)
+    trunk = history_trunk(spec.trunk, Hardware(hardware.device, "fp32"))
+    counts = [len(fixed.question.keys) for fixed in spec.questions.values()]
+    network = FittedNetwork(trunk, FittedHead(trunk.width, counts, spec.hidden, spec.shared))
+    make_trainable(network.to(hardware.device), spec.lora)
+    return network
+
+
+def teach_network(
+    network: FittedNetwork,
+    prepared: Sequence[Reading],
+    data: Labelled,
+    asking: Asking,
+    rows: tuple[np.ndarray, np.ndarray | None],
+    schedule: dict[str, Any],
+    settings: FitSettings,
+) -> int:
+    """Trains on the first of `rows` and stops by the second. Gives the steps that did best."""
+    train, held = rows
+    factors = [_class_factors(data, name, train, asking) for name in data.questions]
+    device = network.landmarks.device
+    # Weighting a class multiplies its odds. Adding that here leaves the network's own odds true.
+    shifts = [torch.tensor(np.log(f), dtype=torch.float32, device=device) for f in factors]
+    scales = np.column_stack([t @ f for t, f in zip(data.targets.values(), factors, strict=True)])
+    scales /= len(factors) if asking.loss == "mean" else 1
+
+    def forward(batch: np.ndarray) -> Sequence[torch.Tensor]:
+        return [*map(torch.add, network([prepared[row] for row in batch])[0], shifts)]
+
+    taught = loop_settings(schedule, settings)
+    learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
+    groups = [
+        {"params": [p for name, p in learned if ".lora_" not in name]},
+        {
+            "params": [p for name, p in learned if ".lora_" in name],
+            "lr": taught.learning_rate * _ADAPTER_RATE_SHARE,
+        },
+    ]
+    learner = FittedLearner(network, forward, data, train, held, scales, groups)
+    history = loop.run(learner, taught, title="Teaching the network").history
+    return int(min(history, key=lambda seen: seen["loss"])["step"]) if history else taught.steps
+
+
+def schedule_for(spec: FittedSpec, rows: int, hardware: Hardware) -> dict[str, Any]:
+    """The loop's settings for this many training rows."""
+    schedule: dict[str, Any] = {"warmup": 0.05, "keep_best": True}
+    if spec.lora is not None:
+        steps = max(30, 3 * rows // 16)
+        precision = "fp32" if hardware.precision == "fp32" else "bf16"
+        schedule |= {"batch_size": 16, "learning_rate": 1e-3, "precision": precision}
+        return schedule | {"steps": steps, "validate_every": steps // 3}
+    size = int(np.clip(rows // 64, 32, 256))
+    steps = int(np.clip(10 * rows / size, 100, 3000))
+    schedule |= {"batch_size": size, "learning_rate": 4e-3, "weight_decay": 0.1}
+    return schedule | {"steps": steps, "validate_every": steps // 10}
+
+
+@torch.no_grad()
+def read(
+    network: FittedNetwork, prepared: Sequence[Reading], hardware: Hardware
+) -> tuple[np.ndarray, torch.Tensor]:
+    """The logits of all questions end to end, and the pooled states."""
+    logits = [torch.zeros(0, sum(network.head.option_counts))]
+    pooled = [torch.zeros(0, network.trunk.width)]
+    for batch in batched(prepared, 4 * hardware.batch_tokens):
+        tables, vectors = network(batch)
+        logits.append(torch.cat(tables, 1).cpu())
+        pooled.append(vectors.cpu())
+    return torch.cat(logits).numpy(), torch.cat(pooled)
+
+
+def _class_factors(data: Labelled, name: str, rows: np.ndarray, asking: Asking) -> np.ndarray:
+    """The declared class weights, over each class's mean sample weight.
+
+    Where a rare class was sampled in full and the rest thinned, this keeps all that its rows teach.
+    """
+    targets, weights = data.targets[name][rows], data.weights[rows]
+    usual = (weights @ targets + weights.mean()) / (targets.sum(0) + 1)
+    return np.array(asking.class_weights.get(name, 1.0)) * weights.mean() / usual

@@ -1,0 +1,154 @@
+"""Teaching on histories: a network, gradient boosting beside it, and the best blend of the two."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from likelier.calibration import Scaling
+from likelier.engine.hardware import Hardware
+from likelier.errors import LikelierError, shorten
+from likelier.fitting.histories.asking import Asking
+from likelier.fitting.histories.findings import Scores, findings
+from likelier.fitting.histories.network import new_network, read, schedule_for, teach_network
+from likelier.fitting.histories.rows import LabelledHistories
+from likelier.fitting.histories.settings import HistorySettings
+from likelier.fitting.labelled import Labelled
+from likelier.fitting.settings import FitSettings
+from likelier.fitting.splits import Split
+from likelier.fitting.taught import Held, Taught, fitted_spec, prepare_all
+from likelier.histories.blend import BlendedNetwork, best_share, calibrated
+from likelier.histories.boosting import Forest, as_forest, boost
+from likelier.histories.spec import Blend, BlendPart, HistoryTrunkSpec
+from likelier.histories.trunks import HistoryTrunk
+from likelier.histories.vocabulary import learn
+from likelier.manifest import FittedSpec
+from likelier.progress import progress_bar
+from likelier.specs import Lora, Pretrained
+from likelier.trunks.hub import fetch_trunk
+
+
+def teach_histories(
+    asking: Asking,
+    own: HistorySettings,
+    data: Labelled,
+    split: Split,
+    settings: FitSettings,
+    hardware: Hardware,
+) -> Taught:
+    """With few rows, each fold is held out in turn and the final network learns from them all."""
+    assert isinstance(data, LabelledHistories)
+    spec = _describe(data, split, asking, own)
+    network = new_network(spec, settings.seed, hardware)
+    assert isinstance(network.trunk, HistoryTrunk)
+    prepared: Sequence[Any] = prepare_all(network.trunk, data, settings.truncate)
+    network.trunk.encoder.standardise([data.states[row] for row in split.learning])
+    aggregates = network.trunk.encoder.aggregates(data.states)
+
+    turns = map(split.turn, range(split.turns if spec.lora is None else 1))
+    turns = [(train, held) for train, held in turns if len(train) and len(held)]
+    start = {name: t.clone() for name, t in network.state_dict().items() if len(turns) > 1}
+    schedule = schedule_for(spec, len(split.learning), hardware)
+    steps, own_logits = [], [read(network, [], hardware)[0]]
+    for turn in turns:
+        steps.append(teach_network(network, prepared, data, asking, turn, schedule, settings))
+        own_logits.append(read(network, [prepared[row] for row in turn[1]], hardware)[0])
+        network.load_state_dict(start, strict=False)
+    if len(turns) != 1:
+        schedule["steps"] = round(np.mean(steps)) if steps else schedule["steps"]
+        teach_network(network, prepared, data, asking, (split.learning, None), schedule, settings)
+    forest, boosted_logits = _boost(aggregates, data, turns, split.learning, settings.seed)
+
+    rows = np.concatenate([np.arange(0), *(held for _, held in turns)])
+    held_out = data.take(rows)
+    sides = (_by_question(data, z) for z in (np.concatenate(own_logits), boosted_logits))
+    parts, logits, scores = _blend(held_out, *sides)
+    blend = Blend(nodes=len(forest.value), trees=len(forest.roots), questions=parts)
+    blended = BlendedNetwork(network.trunk, network.head, blend)
+    blended.forest = forest
+    notes, tables = findings(held_out, scores, blend, asking.headline, aggregates[rows])
+    return Taught(
+        spec.model_copy(update={"blend": blend}),
+        blended,
+        Held.of(data, rows, logits),
+        read(network, [prepared[row] for row in split.learning], hardware)[1],
+        notes,
+        tables,
+    )
+
+
+def _describe(data: Labelled, split: Split, asking: Asking, own: HistorySettings) -> FittedSpec:
+    for name in data.questions:
+        if not data.has_label(name)[split.learning].any():
+            raise LikelierError(f"no row teaches '{shorten(name)}'. Label some for it.")
+    learning = np.array([data.states[row].row for row in split.learning])
+    trunk = HistoryTrunkSpec(
+        fields=learn(data.states[0].source, learning),
+        window=own.window,
+        event_width=own.event_width,
+        language_model=fetch_trunk(Pretrained(name=own.trunk))[1] if own.trunk else None,
+    )
+    return fitted_spec(
+        data,
+        trunk,
+        lora=(own.lora or Lora()) if own.trunk else None,
+        hidden=asking.hidden if own.hidden is None else own.hidden or None,
+        shared=asking.shared,
+        headline=asking.headline,
+    )
+
+
+def _boost(
+    aggregates: np.ndarray,
+    data: Labelled,
+    turns: Sequence[tuple[np.ndarray, np.ndarray]],
+    learning: np.ndarray,
+    seed: int,
+) -> tuple[Forest, np.ndarray]:
+    """Trees grown on every learning row, and the held-out logits of those that chose how many."""
+    counts = [len(question.keys) for question in data.questions.values()]
+    boosters: list[list[Any]] = [[] for _ in range(len(turns) + 1)]
+
+    def labelled(name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = rows[data.has_label(name)[rows]]
+        return aggregates[rows], data.targets[name][rows].argmax(1), data.weights[rows]
+
+    with progress_bar("Growing the trees", len(boosters) * len(counts)) as advance:
+        for name in data.questions:
+            for own, (train, held) in zip(boosters, turns, strict=False):
+                own.append(boost(labelled(name, train), seed, watch=labelled(name, held)))
+                advance()
+            grown = [own[-1].n_iter_ for own in boosters[:-1] if own[-1] is not None]
+            rounds = round(np.mean(grown)) if grown else None
+            boosters[-1].append(boost(labelled(name, learning), seed, rounds=rounds))
+            advance()
+    logits = [
+        as_forest(own, counts)(torch.from_numpy(aggregates[held]))
+        for own, (_, held) in zip(boosters, turns, strict=False)
+    ]
+    return as_forest(boosters[-1], counts), torch.cat(
+        [torch.zeros(0, sum(counts)), *logits]
+    ).numpy()
+
+
+def _blend(
+    held_out: Labelled, own: dict[str, np.ndarray], boosted: dict[str, np.ndarray]
+) -> tuple[tuple[BlendPart, ...], dict[str, np.ndarray], dict[str, Scores]]:
+    """For each question: its part of the blend, the blend's logits, and each side's answers."""
+    parts, logits, scores = [], {}, {}
+    for name in held_out.questions:
+        known = held_out.has_label(name)
+        truth = held_out.targets[name][known], held_out.weights[known]
+        share = best_share(own[name][known], boosted[name][known], *truth)
+        logits[name] = own[name] + share * (boosted[name] - own[name])
+        sides = logits[name], own[name], boosted[name]
+        scalings = [calibrated(side[known], *truth) for side in sides]
+        parts.append(BlendPart(share=share, network=scalings[1], boosted=scalings[2]))
+        scores[name] = Scores(*map(Scaling.probabilities, scalings, sides))
+    return tuple(parts), logits, scores
+
+
+def _by_question(data: Labelled, logits: np.ndarray) -> dict[str, np.ndarray]:
+    ends = np.cumsum([len(question.keys) for question in data.questions.values()])
+    return dict(zip(data.questions, np.split(logits, ends[:-1], 1), strict=True))
