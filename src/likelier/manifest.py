@@ -20,7 +20,7 @@ FORMAT = 1
 
 # A layout fixes the prompt, the positions and the mask. Weights are only right for the layout
 # that they were trained in, so a changed layout gets a new name and the old one stays.
-Layout = Literal["entailment-tree-1", "causal-scorer-1", "causal-likelihood-1"]
+Layout = Literal["entailment-tree-1", "causal-scorer-1", "causal-likelihood-1", "captions-1"]
 
 
 class OpenSpec(Spec):
@@ -28,6 +28,7 @@ class OpenSpec(Spec):
     layout: Layout
     blind_layers: NonNegativeInt = 0
     scorer: bool = False
+    sees: bool = False
     lora: Lora | None = None
     calibration: OpenCalibration | None = None
 

@@ -22,6 +22,7 @@ from likelier.errors import InvalidRequest
 from likelier.explanations import text_ablations, with_evidence
 from likelier.folder import FITTED_WEIGHTS, OPEN_WEIGHTS, Stored
 from likelier.heads import FittedNetwork, OpenNetwork
+from likelier.media.sources import with_paths
 from likelier.questions import Question
 from likelier.requests import Questions, parse_questions
 from likelier.surfaces.headline import terms_of
@@ -101,7 +102,8 @@ class Model:
         A state past the model's limit is refused, unless `truncate` allows cutting its end.
         `explain` adds to each answer the parts of the state that moved it most.
         """
-        return self.run([self.prepare(state, questions, truncate=truncate, explain=explain)])[0]
+        job = self.prepare(with_paths(state), questions, truncate=truncate, explain=explain)
+        return self.run([job])[0]
 
     def decide_many(
         self,
@@ -119,7 +121,7 @@ class Model:
         def jobs() -> Iterator[Job]:
             for index, state in enumerate(states):
                 try:
-                    yield self._job(state, routes, truncate, explain)
+                    yield self._job(with_paths(state), routes, truncate, explain)
                 except InvalidRequest as error:
                     if error.location[:1] != ("state",):
                         raise
@@ -140,6 +142,12 @@ class Model:
     def reader(self) -> Columns | None:
         """How a model that was fitted on a table reads one."""
         return self._spec.columns if self._spec else None
+
+    @property
+    def sees(self) -> bool:
+        """Whether a state may hold images or video."""
+        spec = self.stored.manifest.open
+        return spec is not None and spec.sees
 
     @property
     def novelty_rate(self) -> float | None:
@@ -173,7 +181,10 @@ class Model:
         truncate: bool = False,
         explain: bool = False,
     ) -> Job:
-        """Does all that can refuse a request, so that `run` can mix requests from many users."""
+        """Does all that can refuse a request, so that `run` can mix requests from many users.
+
+        Unlike `decide`, it never takes a string for a picture's path.
+        """
         return self._job(state, self._route(questions), truncate, explain)
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:

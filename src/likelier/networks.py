@@ -30,6 +30,8 @@ def describe_trunk(trunk: Pretrained, *, scorer: bool = False) -> OpenSpec:
     layout: Layout
     if config.get("model_type") == "deberta-v2" and engine_can_run(config):
         layout = "entailment-tree-1"
+    elif config.get("model_type") == "siglip":
+        layout = "captions-1"
     elif (
         architecture.endswith(("CausalLM", "LMHeadModel")) or config.get("model_type") == "qwen3_5"
     ):
@@ -37,9 +39,10 @@ def describe_trunk(trunk: Pretrained, *, scorer: bool = False) -> OpenSpec:
     else:
         raise LikelierError(
             f"'{trunk.name}' is a {architecture}, which cannot answer open questions. Name a "
-            "causal language model or a DeBERTa-v3 entailment model, or use it with `likelier fit`."
+            "causal language model, a DeBERTa-v3 entailment model or SigLIP, or use it with "
+            "`likelier fit --trunk`."
         )
-    return OpenSpec(trunk=pinned, layout=layout, scorer=scorer)
+    return OpenSpec(trunk=pinned, layout=layout, scorer=scorer, sees=layout == "captions-1")
 
 
 def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
@@ -48,6 +51,10 @@ def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
     trunk: OpenTrunk
     if spec.layout == "entailment-tree-1":
         trunk = EntailmentTrunk(folder, read_config(folder), hardware, spec.blind_layers)
+    elif spec.layout == "captions-1":
+        from likelier.trunks.siglip import SiglipTrunk
+
+        trunk = SiglipTrunk(folder, hardware)
     else:
         from likelier.trunks.causal import CausalTrunk
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from likelier.content import checked, key_text, refuse_repeats, render
 from likelier.errors import InvalidRequest, shorten, suggest
+from likelier.media.assets import with_assets
 from likelier.questions import KINDS, Choice, Noul, Question, Score, truth
 
 Questions = Mapping[str, Any] | Sequence[Any] | type[BaseModel]
@@ -40,11 +41,8 @@ def parse_request(raw: Any) -> Request:
     refuse_repeats(raw, ())
     if raw.get("state") is None:
         raise InvalidRequest("missing. Give the text or JSON to decide about.", ("state",))
-    for key in ("assets", "images", "videos", "audio"):
-        if raw.get(key):
-            raise InvalidRequest("images and other media are not supported. Send text.", (key,))
-    questions = _questions_in(raw)
-    return Request(raw["state"], None if questions is None else parse_questions(questions))
+    state, questions = with_assets(raw, _questions_in(raw))
+    return Request(state, None if questions is None else parse_questions(questions))
 
 
 def parse_question_file(raw: Any) -> dict[str, Question]:

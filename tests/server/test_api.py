@@ -68,7 +68,7 @@ def test_cutting_is_opt_in(serve, trunk, ask):
         ({"state": json.loads("[" * 40 + "]" * 40)}, ["state"], "nested"),
         ({"model": 3}, ["model"], "string"),
         ({"x_explain": "false"}, ["x_explain"], "true or false"),
-        ({"assets": {"<a>": {"type": "image"}}}, ["assets"], "not supported"),
+        ({"assets": {"<a>": {"type": "image"}}}, ["assets", "<a>"], "data_base64"),
         ({"questions": None}, ["questions"], "missing"),
         ({"questions": {"q": {"type": "box"}}}, ["questions", "q", "type"], "'box'"),
         ({"questions": {"q": {"type": "\ud800"}}}, ["questions", "q", "type"], "not supported"),

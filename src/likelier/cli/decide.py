@@ -10,14 +10,20 @@ import typer
 from likelier.cli import options
 from likelier.documents import read_document
 from likelier.errors import InvalidRequest, LikelierError
+from likelier.media.sources import is_file_name, with_paths
 from likelier.requests import Request, parse_request
 
 
 def decide(
     request: Annotated[
-        Path | None, typer.Argument(help="A JSON or YAML request, or - for standard input.")
+        Path | None,
+        typer.Argument(help="A JSON or YAML request, - for standard input, or a picture."),
     ] = None,
     state: Annotated[str | None, typer.Option(help="The text to decide about.")] = None,
+    image: Annotated[
+        list[Path] | None,
+        typer.Option("--image", "--video", help="An image or video file. Repeat for more."),
+    ] = None,
     ask: options.Ask = None,
     questions: options.QuestionsFile = None,
     model: options.ModelName = None,
@@ -30,11 +36,17 @@ def decide(
     precision: options.Precision = None,
 ) -> None:
     """Answer one request: bars on a terminal, the protocol's JSON when piped."""
-    if (request is None) == (state is None):
-        raise LikelierError("Give either a request file or --state TEXT.")
+    if request is not None and is_file_name(request.name):
+        request, image = None, [request, *(image or ())]
+    if (request is None) == (state is None and not image):
+        raise LikelierError("Give either a request file, or --state TEXT, --image FILE or both.")
     flagged = options.questions_from(questions, ask)
     try:
-        asked = Request(state, None) if request is None else parse_request(read_document(request))
+        if request is None:
+            asked = Request([*image, *filter(None, [state])] if image else state, None)
+        else:
+            asked = parse_request(read_document(request))
+            asked = Request(with_paths(asked.state, request.parent), asked.questions)
         if flagged and asked.questions:
             raise InvalidRequest("the request has its own. Drop the flag.", ("questions",))
         if model is None and not (flagged or asked.questions):

@@ -87,4 +87,5 @@ def _described(name: str, model: Model) -> dict[str, Any]:
     manifest = model.stored.manifest
     questions = {key: question.to_dict() for key, question in model.questions.items()}
     fields = {"description": manifest.description, "release_date": manifest.created.isoformat()}
-    return {"name": name, **fields, **({"x_questions": questions} if questions else {})}
+    extras = {"x_questions": questions, "x_sees": model.sees}
+    return {"name": name, **fields, **{key: value for key, value in extras.items() if value}}

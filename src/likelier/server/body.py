@@ -11,6 +11,7 @@ from likelier.documents import parse_json
 from likelier.errors import InvalidRequest, TooLarge, shorten
 from likelier.requests import Request, parse_request
 from likelier.server.guard import body_too_large
+from likelier.server.multipart import parse_multipart
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -38,9 +39,8 @@ async def read_body(request: HttpRequest) -> bytes:
 
 def parse_body(body: bytes, content_type: str, max_questions: int) -> Asked:
     """Its time grows with the body, so keep it off the event loop."""
-    if content_type.lower().startswith("multipart/"):
-        raise InvalidRequest("images and other media are not supported. Send text.", ("assets",))
-    document = parse_json(body)
+    is_upload = content_type.lower().startswith("multipart/")
+    document = parse_multipart(body, content_type) if is_upload else parse_json(body)
     if isinstance(document, dict):
         count_questions(document, max_questions)
         count_questions(document.get("schema"), max_questions)

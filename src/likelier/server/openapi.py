@@ -64,11 +64,13 @@ _EXAMPLE = {
         "team": {"type": "choice", "criteria": {"billing": "Money", "shipping": "Parcels"}},
     },
 }
+_ASSET = _object({"type": {"enum": ["image", "video"]}, "data_base64": _TEXT})
 _REQUEST = _object(
     {"state": _CONTENT},
     model=_TEXT | {"description": "A name from /v1/models.", "default": "jev-latest"},
     questions=_map({"oneOf": _QUESTIONS}, minProperties=1)
     | {"description": "By id. Leave it out to ask a fitted model its own."},
+    assets=_map(_ASSET) | {"description": "Pictures, by the placeholder that the state holds."},
     x_truncate=_flag("Cut the end of a state that is too long."),
     x_explain=_flag("Name the parts of the state that moved each answer most."),
 ) | {"examples": [_EXAMPLE]}
@@ -95,6 +97,7 @@ _REFUSED = _json("Refused.", _object({"detail": _object({"error_type": _TEXT, "m
 _MODEL = _object(
     {"name": _TEXT, "description": _TEXT, "release_date": _TEXT | {"format": "date"}},
     x_questions={"type": "object", "description": "What the model was fitted on."},
+    x_sees=_flag("Whether a state may hold images or video."),
 )
 
 KEY_SCHEME = {"key": {"type": "http", "scheme": "bearer"}}

@@ -36,11 +36,15 @@ class Registry:
             models = {**self.models, name: model}
             self.models = {key: kept for key, kept in models.items() if kept is not None}
 
-    def find(self, name: str | None) -> tuple[str, Model]:
-        """No name means the first model, and so does a name of the hosted service's."""
+    def find(self, name: str | None, pictures: bool = False) -> tuple[str, Model]:
+        """No name means the first model, and so does a name of the hosted service's.
+
+        For a state with `pictures` it means the first that can see, if any can.
+        """
         models = self.models
         if name is None or (name.startswith("jev-") and name not in models):
-            return next(iter(models.items()))
+            able = (entry for entry in models.items() if not pictures or entry[1].sees)
+            return next(able, next(iter(models.items())))
         if name not in models:
             hint = suggest(name, [*models, LATEST])
             raise HTTPException(404, f"No model here is called '{shorten(name)}'. {hint}")

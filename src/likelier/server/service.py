@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from likelier.answers import Result
 from likelier.errors import TooLarge
+from likelier.media.sources import holds_media
 from likelier.model import Job, Model
 from likelier.server.body import parse_body, read_body
 from likelier.server.guard import Exemptions
@@ -67,8 +68,8 @@ class Service:
 
     def _prepare(self, body: bytes, content_type: str) -> tuple[str, Model, Job]:
         asked = parse_body(body, content_type, self.settings.max_questions)
-        name, model = self.registry.find(asked.model)
         state, questions = asked.request.state, asked.request.questions
+        name, model = self.registry.find(asked.model, holds_media(state))
         job = model.prepare(state, questions, truncate=asked.truncate)
         if asked.explain:
             # Explaining tokenises the whole state many times, even the part that is cut.

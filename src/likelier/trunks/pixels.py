@@ -1,0 +1,25 @@
+"""Pixels as a pretrained vision model expects them, without transformers' image processors."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from likelier.engine.hardware import Hardware
+from likelier.trunks.hub import read_config
+
+
+class Normaliser:
+    """Turns [count, height, width, 3] in uint8 into [count, 3, height, width]."""
+
+    def __init__(self, folder: Path, hardware: Hardware) -> None:
+        config = read_config(folder, "preprocessor_config.json")
+        self._mean, self._deviation = (
+            255 * torch.tensor(config.get(key) or 0.5, device=hardware.device)
+            for key in ("image_mean", "image_std")
+        )
+        self._dtype = hardware.dtype
+
+    def __call__(self, pixels: np.ndarray) -> torch.Tensor:
+        values = (torch.from_numpy(pixels).to(self._mean.device) - self._mean) / self._deviation
+        return values.permute(0, 3, 1, 2).to(self._dtype)
