@@ -35,15 +35,15 @@ def train(
         if resume:
             raise LikelierError("A fit keeps no checkpoints, so it cannot resume. Drop --resume.")
         job = validate_settings(values, FitJob, str(config))
-        fit_and_save(job.data, job.out, **job.fit, loop=job.loop)
+        if misplaced := sorted(job.fit.keys() & FitJob.model_fields.keys()):
+            raise LikelierError(f"{config}: move '{misplaced[0]}' out of 'fit', to the top level.")
+        fit_and_save(job.data.expanduser(), job.out.expanduser(), **job.fit, loop=job.loop)
         return
 
     from likelier.training import open_head
     from likelier.training.settings import TrainSettings
 
-    settings = validate_settings(values, TrainSettings, str(config))
-    open_head.train(settings, resume)
-    log.info("Saved the model in %s", settings.out)
+    open_head.train(validate_settings(values, TrainSettings, str(config)), resume)
 
 
 def import_head(
@@ -55,8 +55,10 @@ def import_head(
 ) -> None:
     """Make a model of the Orchidia recipe's head file."""
     from likelier.engine.hardware import Hardware
+    from likelier.folder import check_free
     from likelier.model import Model
     from likelier.training.warm_start import import_recipe_head
 
+    check_free(out)
     Model(import_recipe_head(file, trunk), Hardware.choose()).save(out)
     log.info("Saved the model in %s", out)

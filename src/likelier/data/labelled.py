@@ -30,7 +30,7 @@ class LabelledStates:
         self._examples: list[Example] = []
         self.unlabelled = 0
 
-    def add(self, row: Mapping[str, Any]) -> None:
+    def add(self, row: Mapping[str, Any], place: str) -> None:
         require(row, "state", "questions", "labels")
         questions, labels = _parsed(json.dumps(row["questions"])), row["labels"]
         if not isinstance(labels, dict):
@@ -57,6 +57,7 @@ class LabelledStates:
                 source=optional_text(row.get("source")) or self._source,
                 group=optional_text(row.get("group")),
                 weight=_weight(row.get("weight")),
+                place=place,
             )
         )
 

@@ -25,9 +25,9 @@ class OpenJevRows:
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._states: dict[tuple[str, str | None, str], tuple[Any, dict, dict]] = {}
+        self._states: dict[tuple[str, str | None, str], tuple[Any, dict, dict, str]] = {}
 
-    def add(self, row: Mapping[str, Any]) -> None:
+    def add(self, row: Mapping[str, Any], place: str) -> None:
         state_key = "state" if "state" in row and "state_json" not in row else "state_json"
         require(row, state_key, "kind", "question", "options", "target")
         state = row["state"] if state_key == "state" else _decoded(row["state_json"])
@@ -35,8 +35,8 @@ class OpenJevRows:
         source = optional_text(row.get("source")) or self._source
         key = (source, optional_text(row.get("group_id")), json.dumps(state))
         if key not in self._states:
-            self._states[key] = (checked(state, ("state",)), {}, {})
-        _, questions, targets = self._states[key]
+            self._states[key] = (checked(state, ("state",)), {}, {}, place)
+        _, questions, targets, _ = self._states[key]
         name = optional_text(row.get("id")) or question.prompt
         if name in questions:
             name = f"{name}#{len(questions) + 1}"
@@ -44,8 +44,8 @@ class OpenJevRows:
 
     def examples(self) -> list[Example]:
         return [
-            Example(state, questions, targets, source, group)
-            for (source, group, _), (state, questions, targets) in self._states.items()
+            Example(state, questions, targets, source, group, place=place)
+            for (source, group, _), (state, questions, targets, place) in self._states.items()
         ]
 
 

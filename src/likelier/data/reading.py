@@ -16,7 +16,14 @@ from likelier.data.labelled import LabelledStates, target_for
 from likelier.data.open_jev import OpenJevRows, download, is_open_jev, parquet_rows
 from likelier.errors import LikelierError, shorten, suggest
 
-__all__ = ["check_disjoint", "holds_examples", "is_labelled_states", "read_examples", "target_for"]
+__all__ = [
+    "check_disjoint",
+    "holds_examples",
+    "is_labelled_states",
+    "mixes_splits",
+    "read_examples",
+    "target_for",
+]
 
 MAX_LINE_CHARS = 32 * 2**20
 
@@ -54,7 +61,7 @@ def read_examples(
             reader = OpenJevRows(default_source)
         reader = reader or LabelledStates(path.absolute().parent, default_source)
         try:
-            reader.add(row)
+            reader.add(row, f"{path}, {place}")
         except LikelierError as error:
             raise LikelierError(f"{path}, {place}: {error}") from None
         except RecursionError:
@@ -67,6 +74,13 @@ def read_examples(
     if reader.unlabelled:
         logger.warning("%s: left out %d states that have no labels.", path, reader.unlabelled)
     return examples
+
+
+def mixes_splits(path: Path) -> bool:
+    """Whether the rows of a file name more than one split."""
+    named = (row["split"] for _, row in _rows(path) if row.get("split"))
+    first = next(named, None)
+    return any(split != first for split in named)
 
 
 def is_labelled_states(path: str | Path) -> bool:

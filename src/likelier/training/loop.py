@@ -44,6 +44,9 @@ class LoopSettings(Spec):
     keep_best: bool = False
     patience: PositiveInt | None = None
 
+    def ends_at(self, progress: Progress) -> bool:
+        return progress.step >= self.steps or progress.waited == self.patience
+
     def rate_share(self, step: int) -> float:
         """The share of the learning rate at a step counted from 0."""
         rising = self.warmup * self.steps
@@ -82,7 +85,9 @@ class Learner(ABC):
 
 def start_accelerator() -> Accelerator:
     """Joins the other processes under torchrun or `accelerate launch`, and picks this one's GPU."""
-    return Accelerator(cpu=not (torch.cuda.is_available() or torch.mps.is_available()))
+    on_cpu = not (torch.cuda.is_available() or torch.mps.is_available())
+    # A launcher's own mixed precision would scale the loss a second time.
+    return Accelerator(cpu=on_cpu, mixed_precision="no")
 
 
 def run(
@@ -108,13 +113,14 @@ def run(
 
     network.train()
     with progress_bar(title, settings.steps, progress.step, rank == 0) as advance:
-        while progress.step < settings.steps and progress.waited != settings.patience:
-            # Dropout depends on the step alone, so no generator's state needs saving.
-            _seed(device, hash((settings.seed, progress.step, rank)))
+        while not settings.ends_at(progress):
             batch, loss = next(batches), torch.zeros((), device=parameters[0].device)
             weight = learner.weight(batch)
             for part in range(rank, processes * settings.accumulate, processes):
                 if len(piece := batch[part :: processes * settings.accumulate]):
+                    # Dropout depends on the step and the piece alone, so no generator's state needs
+                    # saving, and a piece gives the same gradient in whichever process it runs.
+                    _seed(device, hash((settings.seed, progress.step, part)))
                     with torch.autocast(device, half, enabled=half is not None):
                         share = learner.loss(piece) / weight
                     accelerator.backward(scaler.scale(share))
@@ -139,8 +145,11 @@ def run(
 
             if progress.step % settings.validate_every == 0 or progress.step == settings.steps:
                 with torch.no_grad(), torch.autocast(device, half, enabled=half is not None):
-                    _validate(learner, progress, settings.keep_best, checkpoints and rank == 0)
-            if checkpoints and rank == 0 and progress.step % settings.checkpoint_every == 0:
+                    figures = _validate(learner, progress, settings.keep_best)
+                level = logging.INFO if checkpoints and rank == 0 else logging.DEBUG
+                log.log(level, "Step %d: batch loss %.3f%s", progress.step, loss, _shown(figures))
+            due = progress.step % settings.checkpoint_every == 0 or settings.ends_at(progress)
+            if checkpoints and rank == 0 and due:
                 checkpoints.save(progress, network, optimiser, scaler)
     if progress.best:
         restore(network, progress.best)
@@ -161,16 +170,20 @@ def _sum_gradients(accelerator: Accelerator, parameters: list[nn.Parameter]) -> 
         p.grad = gradient.view_as(p)
 
 
-def _validate(learner: Learner, progress: Progress, keep_best: bool, announce: object) -> None:
+def _validate(learner: Learner, progress: Progress, keep_best: bool) -> dict[str, float]:
     learner.network.eval()
     figures = learner.validate()
     learner.network.train()
     if figures is None:
-        return
+        return {}
     improved = all(figures["loss"] < earlier["loss"] for earlier in progress.history)
     progress.history.append({"step": progress.step, **figures})
     progress.waited = 0 if improved else progress.waited + 1
     if improved and keep_best:
         progress.best = {name: t.clone() for name, t in learned(learner.network).items()}
-    shown = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
-    log.log(logging.INFO if announce else logging.DEBUG, "Step %d: %s", progress.step, shown)
+    return figures
+
+
+def _shown(figures: dict[str, float]) -> str:
+    listed = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
+    return listed and f"; validation {listed}"

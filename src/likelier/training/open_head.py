@@ -12,16 +12,16 @@ from safetensors.torch import save
 from likelier.calibration import OpenCalibration
 from likelier.cards import model_card
 from likelier.data.example import Example
-from likelier.data.reading import check_disjoint, read_examples
+from likelier.data.reading import check_disjoint, mixes_splits, read_examples
 from likelier.data.sampling import capped
 from likelier.engine.hardware import Hardware
-from likelier.errors import InvalidRequest, LikelierError
+from likelier.errors import LikelierError
 from likelier.folder import CARD, MANIFEST, OPEN_WEIGHTS, Stored, check_free
 from likelier.manifest import Manifest, OpenSpec
 from likelier.model import Model
 from likelier.networks import describe_trunk, open_network
 from likelier.training import loop
-from likelier.training.checkpoints import CHECKPOINT, Checkpoints
+from likelier.training.checkpoints import CHECKPOINT, Checkpoints, Progress
 from likelier.training.open_learner import OpenLearner
 from likelier.training.settings import DataSource, TrainSettings
 from likelier.training.warm_start import warm_start
@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 def train(settings: TrainSettings, resume: bool = False) -> None:
     """Leaves a model folder at `settings.out`."""
     accelerator = loop.start_accelerator()
-    check_run_folder(settings.out, resume)
+    if accelerator.is_main_process:
+        check_run_folder(settings.out, resume)
     accelerator.wait_for_everyone()
     spec, hardware = _describe(settings), Hardware.choose(settings.device)
     splits = _read_splits(settings)
@@ -50,31 +51,25 @@ def train(settings: TrainSettings, resume: bool = False) -> None:
     learner = OpenLearner(
         network, splits["train"], splits["validation"], settings, hardware.batch_tokens
     )
+    learner.check_longest([example for split in splits.values() for example in split])
     checkpoints = Checkpoints(settings.out, _fingerprint(settings, splits["train"]))
-    try:
-        progress = loop.run(learner, loop_settings, checkpoints)
-        if not accelerator.is_main_process:
-            return
-        manifest = Manifest(
-            name=settings.name or settings.out.resolve().name,
-            description=settings.description,
-            open=spec,
-        )
-        stored = Stored(manifest, {OPEN_WEIGHTS: save(for_storage(network))})
-        del learner, network
-        if splits["calibration"]:
-            stored = calibrated(stored, splits["calibration"], hardware, settings.data.truncate)
-        else:
-            log.warning(
-                "With no data.calibration, the model's answers will say it is uncalibrated."
-            )
-    except InvalidRequest as error:
-        raise LikelierError(f"A row of the data cannot be read: {error}") from None
-    sources = ", ".join(sorted({example.source for example in splits["train"]}))
-    notes = [f"Trained for {progress.step:,} steps on: {sources}."]
-    card = model_card(stored.manifest, notes, progress.history[-1] if progress.history else {})
+    progress = loop.run(learner, loop_settings, checkpoints)
+    if not accelerator.is_main_process:
+        return
+
+    name = settings.name or settings.out.resolve().name
+    manifest = Manifest(name=name, description=settings.description, open=spec)
+    stored = Stored(manifest, {OPEN_WEIGHTS: save(for_storage(network))})
+    del learner, network
+    if splits["calibration"]:
+        stored = calibrated(stored, splits["calibration"], hardware, settings.data.truncate)
+    else:
+        log.warning("With no data.calibration, the model's answers will say it is uncalibrated.")
+    card = _card(stored.manifest, progress, splits["train"])
+    check_run_folder(settings.out, resume=True)  # Another run may have finished there meanwhile.
     Stored(stored.manifest, {**stored.files, CARD: card.encode()}).write_into(settings.out)
     checkpoints.path.unlink(missing_ok=True)
+    log.info("Saved the model in %s", settings.out)
 
 
 def calibrated(
@@ -83,12 +78,13 @@ def calibrated(
     """The model with temperatures fitted on these examples, through the path that serves it."""
     assert stored.manifest.open is not None
     model = Model(stored, hardware)
-    outputs = model.logits(
-        [model.prepare(e.state, e.questions, truncate=truncate) for e in examples]
-    )
+    jobs = []
+    for example in examples:
+        with example.blamed():
+            jobs.append(model.prepare(example.state, example.questions, truncate=truncate))
     rows = [
         (question.kind, output.by_question[name], example.targets[name], example.weight)
-        for example, output in zip(examples, outputs, strict=True)
+        for example, output in zip(examples, model.logits(jobs), strict=True)
         for name, question in example.questions.items()
     ]
     calibration = OpenCalibration.fit(*zip(*rows, strict=True))
@@ -103,13 +99,23 @@ def check_run_folder(folder: Path, resume: bool) -> None:
             f"{folder} holds a finished run. Choose another 'out', and name this one in "
             "'start_from' to go on from its weights."
         )
+    torn = [*folder.glob(".partial-*"), *folder.glob(".tmp??????")]  # Ours, and safetensors'.
     if (folder / CHECKPOINT).exists():
         if not resume:
             raise LikelierError(f"{folder} holds an unfinished run. Add --resume to go on with it.")
-    elif not resume:
+    elif not torn or set(folder.iterdir()) - set(torn):
         check_free(folder)
-    for torn in folder.glob(".partial-*"):
-        torn.unlink(missing_ok=True)
+    for file in torn:
+        file.unlink(missing_ok=True)
+
+
+def _card(manifest: Manifest, progress: Progress, taught: Sequence[Example]) -> str:
+    figures = progress.history[-1] if progress.history else {}
+    if progress.best:
+        figures = min(progress.history, key=lambda validation: validation["loss"])
+    sources = ", ".join(sorted({example.source for example in taught}))
+    steps = int(figures.get("step", progress.step))
+    return model_card(manifest, [f"Trained for {steps:,} steps on: {sources}."], figures)
 
 
 def _describe(settings: TrainSettings) -> OpenSpec:
@@ -126,25 +132,16 @@ def _describe(settings: TrainSettings) -> OpenSpec:
 
 
 def _read_splits(settings: TrainSettings) -> dict[str, list[Example]]:
-    def read(sources: Sequence[DataSource], split: str) -> list[Example]:
-        return [
-            example
-            for s in sources
-            for example in read_examples(
-                s.path,
-                split=s.split or (None if Path(s.path).is_file() else split),
-                config=s.config,
-                revision=s.revision,
-            )
-        ]
-
     data = settings.data
     caps = {
         "train": data.max_questions,
         "validation": data.max_validation_questions,
         "calibration": data.max_calibration_questions,
     }
-    splits = {split: read(getattr(data, split), split) for split in caps}
+    splits = {
+        split: [example for source in getattr(data, split) for example in _read(source, split)]
+        for split in caps
+    }
     check_disjoint(splits)
     if splits["calibration"]:
         taught = {repr(example.state) for example in splits["train"]}
@@ -155,6 +152,14 @@ def _read_splits(settings: TrainSettings) -> dict[str, list[Example]]:
             log.warning("Left out %d calibration states that are also in data.train.", shared)
         splits["calibration"] = fresh
     return {split: capped(splits[split], cap, settings.loop.seed) for split, cap in caps.items()}
+
+
+def _read(source: DataSource, role: str) -> list[Example]:
+    """A file of one split serves any role. Of several, the role's own is read."""
+    path, split = Path(source.path), source.split
+    if split is None and (not path.is_file() or mixes_splits(path)):
+        split = role
+    return read_examples(source.path, split=split, config=source.config, revision=source.revision)
 
 
 def _fingerprint(settings: TrainSettings, examples: Sequence[Example]) -> dict[str, Any]:

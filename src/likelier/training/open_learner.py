@@ -1,6 +1,7 @@
 """What the loop needs to teach the open head: batches of questions, through the tree."""
 
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
 from random import Random
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from likelier.heads import OpenNetwork
 from likelier.training.loop import Learner
 from likelier.training.losses import question_losses
 from likelier.training.settings import TrainSettings
+
+_LONGEST_CHECKED = 32  # Tokenising every row of a large set would take minutes.
 
 
 class Draw(NamedTuple):
@@ -93,9 +96,15 @@ class OpenLearner(Learner):
         ]
         return summary(predictions)
 
+    def check_longest(self, examples: Sequence[Example]) -> None:
+        """Refuses now a row that is past the trunk's limits and would stop the run later."""
+        for example in nlargest(_LONGEST_CHECKED, examples, key=_characters):
+            self._plan(example)
+
     def _plan(self, example: Example) -> Tree:
         questions = tuple(example.questions.values())
-        return self.network.trunk.plan(example.state, questions, self._settings.data.truncate)
+        with example.blamed():
+            return self.network.trunk.plan(example.state, questions, self._settings.data.truncate)
 
     def _frozen_leaves(self, batch: Sequence[Draw]) -> torch.Tensor:
         assert self.network.scorer is not None
@@ -113,3 +122,7 @@ class OpenLearner(Learner):
             parts = features.split([trunk.leaves(q) for q in example.questions.values()])
             self._features[id(example)] = dict(zip(example.questions, parts, strict=True))
         return self._features[id(example)]
+
+
+def _characters(example: Example) -> int:
+    return len(str(example.state)) + max(len(q.prompt) for q in example.questions.values())

@@ -1,18 +1,28 @@
 """The settings of `likelier train` for the open head. docs/train.md describes each."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
+from likelier.questions import truth
 from likelier.specs import DEFAULT_TRUNK, Lora, Pretrained, Spec
 from likelier.training.loop import LoopSettings
+
+
+def _from_home(value: Any) -> Any:
+    """No shell sees a path in a settings file, so `~` is expanded here."""
+    return expanduser(value) if isinstance(value, str) else value  # noqa: PTH111
+
+
+UserPath = Annotated[Path, BeforeValidator(_from_home)]
 
 
 class DataSource(Spec):
     """A file, a folder of splits, or a Hub data set."""
 
-    path: str
+    path: Annotated[str, BeforeValidator(_from_home)]
     split: str | None = None
     config: str | None = None
     revision: str | None = None
@@ -24,7 +34,13 @@ def _as_sources(value: Any) -> Any:
 
 
 def _as_pretrained(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
+    return {"name": _from_home(value)} if isinstance(value, str) else value
+
+
+def _as_lora(value: Any) -> Any:
+    if isinstance(value, bool | str) and (wanted := truth(value)) is not None:
+        return {} if wanted else None
+    return value
 
 
 Sources = Annotated[list[DataSource], BeforeValidator(_as_sources)]
@@ -44,14 +60,14 @@ class DataSettings(Spec):
 
 
 class TrainSettings(Spec):
-    out: Path
+    out: UserPath
     name: str | None = None
     description: str = "Answers any question about a text."
     trunk: Annotated[Pretrained, BeforeValidator(_as_pretrained)] = DEFAULT_TRUNK
-    lora: Lora | None = None
+    lora: Annotated[Lora | None, BeforeValidator(_as_lora)] = None
     scorer: bool | None = None
     blind_layers: NonNegativeInt = 0
-    start_from: Path | None = None
+    start_from: UserPath | None = None
     ordinal_weight: NonNegativeFloat = 0.5
     device: str | None = None
     data: DataSettings
