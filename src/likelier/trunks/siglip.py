@@ -30,6 +30,9 @@ from likelier.trunks.tokenizer import TextTokenizer
 
 _CAPTION_CACHE_BYTES = 32 * 2**20
 _PICTURES_AT_ONCE, _CAPTIONS_AT_ONCE = 8, 32
+# SigLIP's own logit assumes that thousands of captions are wrong for each right one. A yes/no
+# question is nearer even. This best parted right from wrong ones on photos of clothing.
+_EVEN_ODDS = 7.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +91,11 @@ class SiglipTrunk(OpenTrunk):
         )
 
     def scores(self, trees: Sequence[Tree], cache: Cache | None = None) -> torch.Tensor:
-        return self.features(trees).sum(1) * self.pretrained.logit_scale.float().exp()
+        scale, bias = self.pretrained.logit_scale.float().exp(), self.pretrained.logit_bias.float()
+        return self.features(trees).sum(1) * scale + bias + _EVEN_ODDS
+
+    def leaves(self, question: Question) -> int:
+        return len(_captions(question))
 
     def _see(self, pixels: np.ndarray) -> torch.Tensor:
         output = self.pretrained.vision_model(pixel_values=self._normalise(pixels))
@@ -124,10 +131,12 @@ class SiglipTrunk(OpenTrunk):
 
 
 def _captions(question: Question) -> list[str]:
+    """The option comes first, which was more accurate. Yes or no is one caption, if it can be."""
     if question.kind != "noul":
-        return [f"{question.prompt} {text}" for text in question.option_texts]
-    sides = question.criteria or {}
-    return [render(sides.get("true")) or render(question.instructions), render(sides.get("false"))]
+        return [f"{text} {question.prompt}" for text in question.option_texts]
+    asked, sides = render(question.instructions), question.criteria or {}
+    yes, no = (render(sides.get(side)) for side in ("true", "false"))
+    return [f"{yes} {asked}", f"{no} {asked}"] if no else [f"{yes} {asked}"]
 
 
 def _chunks(items: Any, size: int) -> list[Any]:
