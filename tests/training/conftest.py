@@ -43,7 +43,7 @@ def write_rows(tmp_path):
 
 @pytest.fixture
 def config(tmp_path, trunk, rows, write_rows):
-    """config("run") writes the settings of a short run into tmp_path / "run", and gives the file."""
+    """config("run") is the settings file of a short run into tmp_path / "run"."""
     files, numbers = {"train": write_rows("train.jsonl", rows(24, 0))}, count()
 
     def write(out, family="deberta", data=(), loop=(), **settings):
