@@ -49,7 +49,8 @@ def test_a_saved_model_answers_alike_in_another_process_and_folder(fitted, tmp_p
     shutil.move(tmp_path / "a", tmp_path / "b")
     script = (
         "import json, likelier; "
-        "print(json.dumps(likelier.load('b', device='cpu', precision='fp32').decide('card lost').probabilities))"
+        "model = likelier.load('b', device='cpu', precision='fp32'); "
+        "print(json.dumps(model.decide('card lost').probabilities))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
     for name, probabilities in fitted.decide("card lost").probabilities.items():
@@ -89,7 +90,7 @@ def test_untidy_labels_are_merged_skipped_and_survived(fit, tickets, caplog):
     assert model.questions["team"].options == ("Billing", "Cards", "Legal", "Post")
     assert "read 'BILLING', 'billing' as 'Billing'" in caplog.text
     counts = {name: figures["count"] for name, figures in report(model)["by_question"].items()}
-    assert counts["urgent"] > counts["team"] == 58
+    assert counts == {"team": 58, "urgent": 60}  # Legal's only row cannot test its own class.
 
 
 @pytest.mark.parametrize(
@@ -119,8 +120,8 @@ def test_one_example_of_each_class_leaves_the_question_with_the_open_head(fit):
 def test_the_open_head_is_kept_where_it_validates_better(fit, tickets, monkeypatch):
     frame = tickets(40).with_columns(team=pl.Series(["a", "b"] * 20))  # Nothing to learn from.
 
-    def oracle(model, data, name, rows, truncate):
-        return 5 * data.targets[name][rows], len(rows)
+    def oracle(model, data, names, rows, truncate):
+        return [5 * data.targets[name][rows] for name in names], len(rows)
 
     monkeypatch.setattr(open_answers, "open_logits", oracle)
     model = fit(frame, label="team")
@@ -191,7 +192,7 @@ def test_lora_is_merged_into_the_saved_model(fit, tickets, trunk, family):
 
 
 def test_weights_move_the_probabilities(fit):
-    texts = [f"card {word} {n}" for n in range(40) for word in ("lost", "lost ")]
+    texts = [f"card lost {n // 2}" for n in range(80)]
     frame = pl.DataFrame({"text": texts, "label": ["a", "b"] * 40, "w": [9, 1] * 40})
     model = fit(frame, weight="w", head="fitted")
     assert model.decide("card lost 7").probabilities["label"]["a"] == pytest.approx(0.9, abs=0.05)

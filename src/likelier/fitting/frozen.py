@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from likelier.calibration import Scaling
+from likelier.fitting.exemplars import exemplar_head, layers, summed
 from likelier.fitting.labelled import Labelled
 from likelier.fitting.learner import FittedLearner, by_question
 from likelier.fitting.settings import FitSettings
@@ -16,15 +17,18 @@ from likelier.heads import FittedHead
 from likelier.training import loop
 
 _HIDDEN = 512
-_SHRINKAGE = 2.0  # Of the within-class covariance towards a sphere, in mean eigenvalues.
+_EXEMPLAR_SHARES = (0.0, 3.0, 10.0)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`noise` is added to the standardised features in training, and is the main regulariser."""
+    """`noise` is added to the standardised features in training, and is the main regulariser.
 
-    hidden: int | None
+    `exemplars` is the factor on the logits of the exemplar units.
+    """
+
     noise: float
+    exemplars: float = 0.0
 
 
 def best_head(
@@ -35,40 +39,58 @@ def best_head(
     The held-out logits come from heads that had not seen those rows.
     """
     rows_per_class = min(t[split.learning].sum() / t.shape[1] for t in data.targets.values())
-    noise = float(np.clip(5 / np.sqrt(max(rows_per_class, 1)), 0.3, 2.0))
-    widths = (_HIDDEN, None) if settings.hidden is None else (settings.hidden or None,)
-    candidates = [Candidate(width, noise) for width in widths] + [Candidate(widths[0], 3 * noise)]
-    tried = {c: _held_out(features, data, split, c, settings) for c in candidates}
+    noise = float(np.clip(3.5 * max(rows_per_class, 1) ** -0.3, 0.3, 2.0))
+    shares = _EXEMPLAR_SHARES if settings.hidden is None else (0.0,)
+    candidates = [Candidate(own, share) for own in (noise, 3 * noise) for share in shares]
+    tried = _held_out(features, data, split, candidates, settings)
     best = min(tried, key=lambda candidate: _brier(tried[candidate], data))
-    return teach_head(features, data, split.learning, best, settings), best, tried[best]
+    heads = teach_heads(features, data, split.learning, [best], settings)
+    return heads[best], best, tried[best]
 
 
-def teach_head(
+def teach_heads(
     features: torch.Tensor,
     data: Labelled,
     rows: np.ndarray,
-    candidate: Candidate,
+    candidates: Sequence[Candidate],
     settings: FitSettings,
-) -> FittedHead:
-    """A head that takes the features as they are: their standardisation is folded into it."""
+) -> dict[Candidate, FittedHead]:
+    """Heads that take the features as they are: their standardisation is folded into them."""
     centre, transform = _standardiser(features[rows], [t[rows] for t in data.targets.values()])
     standard = (features - centre) @ transform
+
+    @torch.no_grad()
+    def folded(head: FittedHead) -> FittedHead:
+        first = layers(head)[0]
+        first.weight.copy_(first.weight @ transform.T)
+        first.bias.sub_(first.weight @ centre)
+        return head
+
+    noises = dict.fromkeys(candidate.noise for candidate in candidates)
+    trained = {noise: folded(_train(standard, data, rows, noise, settings)) for noise in noises}
+    heads = {candidate: trained[candidate.noise] for candidate in candidates}
+    if mixed := [candidate for candidate in candidates if candidate.exemplars]:
+        exemplars = folded(exemplar_head(standard, data, rows, settings.seed))
+        heads |= {c: summed(heads[c], exemplars, c.exemplars) for c in mixed}
+    return heads
+
+
+def _train(
+    standard: torch.Tensor, data: Labelled, rows: np.ndarray, noise: float, settings: FitSettings
+) -> FittedHead:
     torch.manual_seed(settings.seed)
     counts = [len(question.keys) for question in data.questions.values()]
-    head = FittedHead(features.shape[1], counts, candidate.hidden, shared=True)
+    hidden = _HIDDEN if settings.hidden is None else settings.hidden or None
+    head = FittedHead(standard.shape[1], counts, hidden, shared=True)
 
     def forward(batch: np.ndarray) -> Sequence[torch.Tensor]:
         inputs = standard[batch]
-        return head(torch.randn_like(inputs).mul_(candidate.noise).add_(inputs))
+        return head(torch.randn_like(inputs).mul_(noise).add_(inputs))
 
-    steps = int(np.clip(len(rows) / 8, 200, 20_000))
+    steps = min(100 + len(rows) // 4, 300 + len(rows) // 10, 20_000)
     defaults = {"steps": steps, "batch_size": 128, "learning_rate": 3e-3, "weight_decay": 0.1}
     learner = FittedLearner(head, forward, data, rows)
     loop.run(learner, loop_settings(defaults, settings), title="Fitting the head")
-    first = next(module for module in head.modules() if isinstance(module, torch.nn.Linear))
-    with torch.no_grad():
-        first.weight.copy_(first.weight @ transform.T)
-        first.bias.sub_(first.weight @ centre)
     return head
 
 
@@ -76,18 +98,24 @@ def _held_out(
     features: torch.Tensor,
     data: Labelled,
     split: Split,
-    candidate: Candidate,
+    candidates: Sequence[Candidate],
     settings: FitSettings,
-) -> dict[str, Held]:
-    rows, logits = [np.arange(0)], [[torch.zeros(0, t.shape[1]) for t in data.targets.values()]]
+) -> dict[Candidate, dict[str, Held]]:
+    counts = [len(question.keys) for question in data.questions.values()]
+    rows = [np.arange(0)]
+    logits = {candidate: [torch.zeros(0, sum(counts))] for candidate in candidates}
     for train, held in map(split.turn, range(split.turns)):
         if len(train) and len(held):
-            head = teach_head(features, data, train, candidate, settings)
-            with torch.no_grad():
-                logits.append(head(features[held]))
             rows.append(held)
-    joined = by_question(data, [torch.cat(parts) for parts in zip(*logits, strict=True)])
-    return Held.of(data, np.concatenate(rows), joined)
+            for candidate, head in teach_heads(features, data, train, candidates, settings).items():
+                with torch.no_grad():
+                    logits[candidate] += (torch.cat(head(f), 1) for f in features[held].split(4096))
+    return {
+        candidate: Held.of(
+            data, np.concatenate(rows), by_question(data, torch.cat(parts).split(counts, 1))
+        )
+        for candidate, parts in logits.items()
+    }
 
 
 def _brier(held: dict[str, Held], data: Labelled) -> float:
@@ -105,14 +133,16 @@ def _standardiser(
     features: torch.Tensor, targets: Sequence[np.ndarray]
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Centres the features, and damps the directions along which they vary within a class."""
-    width = features.shape[1]
+    count, width = features.shape
     scatter = torch.zeros(width, width)
     for table in (torch.from_numpy(table).float() for table in targets):
         means = table.T @ features / table.sum(0).clamp(min=1e-9)[:, None]
         residuals = (features - table @ means)[table.any(1)]
         scatter += residuals.T @ residuals
     variances, axes = torch.linalg.eigh(scatter.double())
-    transform = (axes * (variances + _SHRINKAGE * variances.mean() + 1e-6).rsqrt()).float()
+    # Towards a sphere, in mean eigenvalues: the fewer the rows, the less their scatter is trusted.
+    shrinkage = np.clip(12 * width / count, 2, 6)
+    transform = (axes * (variances + shrinkage * variances.mean() + 1e-6).rsqrt()).float()
     centre = features.mean(0)
     spread = ((features - centre) @ transform).square().mean().sqrt()
     return centre, transform / (spread if spread > 1e-3 * transform.abs().max() else 1)

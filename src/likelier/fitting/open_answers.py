@@ -1,5 +1,6 @@
 """The open head's part in a fit: as a rival to the fitted head, and as its teacher."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,23 +20,28 @@ _SURE = 2.0  # Standard errors.
 
 
 def open_logits(
-    model: Model, data: Labelled, name: str, rows: np.ndarray, truncate: bool
-) -> tuple[np.ndarray, int]:
-    """[rows, options], and the tokens that it took."""
+    model: Model, data: Labelled, names: Sequence[str], rows: np.ndarray, truncate: bool
+) -> tuple[list[np.ndarray], int]:
+    """[rows, options] for each question, and the tokens that it took."""
+    asked = {name: data.questions[name] for name in names}
 
     def job(row: int) -> Job:
         try:
-            return model.prepare(data.states[row], {name: data.questions[name]}, truncate=truncate)
+            return model.prepare(data.states[row], asked, truncate=truncate)
         except InvalidRequest as error:
             raise LikelierError(f"{data.locate(row)}: {error}") from None
 
     logits, tokens = [], 0
     with progress_bar("Asking the open head", len(rows)) as advance:
         for batch in batched(map(job, rows.tolist()), model.hardware.batch_tokens):
-            logits += [output.by_question[name] for output in model.logits(batch)]
+            logits += [output.by_question for output in model.logits(batch)]
             tokens += sum(one.tokens for one in batch)
             advance(count=len(batch))
-    return np.array(logits).reshape(len(rows), len(data.questions[name].keys)), tokens
+    tables = [
+        np.array([found[name] for found in logits]).reshape(len(rows), len(question.keys))
+        for name, question in asked.items()
+    ]
+    return tables, tokens
 
 
 def open_scaling(model: Model, data: Labelled, name: str) -> Scaling:
@@ -58,7 +64,7 @@ def challenge(
     rows, targets, weights = fitted.rows[order], targets[order], weights[order]
     logits, spent = np.zeros((0, targets.shape[1])), 0
     for stop in range(_ROUND_ROWS, len(rows) + _ROUND_ROWS, _ROUND_ROWS):
-        more, tokens = open_logits(model, data, name, rows[len(logits) : stop], truncate)
+        (more,), tokens = open_logits(model, data, [name], rows[len(logits) : stop], truncate)
         logits, spent = np.concatenate([logits, more]), spent + tokens
         both = np.stack([open_scaling(model, data, name).probabilities(logits), ours[:stop]])
         brier = ((both - targets[:stop]) ** 2).sum(2) * weights[:stop]
@@ -77,10 +83,13 @@ def challenge(
     return Held(rows[:stop], logits) if wins else None, verdict
 
 
-def distilled(model: Model, data: Labelled, name: str, most: int, truncate: bool) -> Labelled:
-    """The data with the open head's probabilities as the labels of a question, on a sample."""
+def distilled(
+    model: Model, data: Labelled, names: Sequence[str], most: int, truncate: bool
+) -> Labelled:
+    """The data with the open head's probabilities as the labels of some questions, on a sample."""
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:most])
-    logits, _ = open_logits(model, data, name, rows, truncate)
-    targets = np.zeros_like(data.targets[name])
-    targets[rows] = open_scaling(model, data, name).probabilities(logits)
-    return replace(data, targets=data.targets | {name: targets})
+    tables, _ = open_logits(model, data, names, rows, truncate)
+    targets = {name: np.zeros_like(data.targets[name]) for name in names}
+    for name, logits in zip(names, tables, strict=True):
+        targets[name][rows] = open_scaling(model, data, name).probabilities(logits)
+    return replace(data, targets=data.targets | targets)

@@ -18,7 +18,7 @@ from likelier.fitting.labelled import Labelled
 from likelier.fitting.novelty import with_landmarks
 from likelier.fitting.open_answers import challenge, distilled, open_logits, open_scaling
 from likelier.fitting.settings import FitSettings
-from likelier.fitting.splits import Split, split_rows
+from likelier.fitting.splits import Split, can_test, split_rows
 from likelier.fitting.taught import Held, Taught
 from likelier.folder import CARD, FITTED_WEIGHTS, OPEN_WEIGHTS, REPORT_HTML, REPORT_JSON, Stored
 from likelier.manifest import FixedQuestion, Manifest
@@ -41,7 +41,10 @@ def run_fit(data: Labelled, teach: Teach, base: Stored | None, settings: FitSett
     data, taught_by_open = _fill_labels(data, opener, settings)
     split = split_rows(data, settings.max_error, settings.seed, trains=settings.head != "open")
     taught = teach(data, split, settings, hardware)
-    notes, held = list(taught.notes), dict(taught.held)
+    notes, held = list(taught.notes), {}
+    for name, (rows, logits) in taught.held.items():
+        fair = can_test(data, name, split.learning, split.groups)[rows]
+        held[name] = Held(rows[fair], logits[fair])
 
     questions: dict[str, FixedQuestion] = {}
     for name, fixed in taught.spec.questions.items():
@@ -98,13 +101,13 @@ def _fill_labels(
 ) -> tuple[Labelled, list[str]]:
     """Has the open head label the questions that have no labels, and drops rows with none."""
     unlabelled = [name for name in data.questions if not data.has_label(name).any()]
-    for name in unlabelled:
+    if unlabelled:
         if opener is None or settings.max_error is not None or settings.head == "open":
             raise LikelierError(
-                f"the question '{shorten(name)}' has no labels, and this fit needs real ones. "
-                "Add a column of that name."
+                f"the question '{shorten(unlabelled[0])}' has no labels, and this fit needs real "
+                "ones. Add a column of that name."
             )
-        data = distilled(opener(), data, name, settings.max_distilled, settings.truncate)
+        data = distilled(opener(), data, unlabelled, settings.max_distilled, settings.truncate)
     rows = np.flatnonzero(np.any([data.has_label(name) for name in data.questions], axis=0))
     if len(rows) < len(data):
         log.info("Learning from the %d of %d rows that have a label.", len(rows), len(data))
@@ -132,7 +135,7 @@ def _open_rival(
             return rival
         rows = split.learning[data.has_label(name)[split.learning]]
         rows = np.random.default_rng(0).permutation(rows)[:_OPEN_CALIBRATION_ROWS]
-        logits, _ = open_logits(opener(), data, name, rows, settings.truncate)
+        (logits,), _ = open_logits(opener(), data, [name], rows, settings.truncate)
     except LikelierError as error:
         if settings.head == "open":
             raise

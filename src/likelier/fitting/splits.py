@@ -54,13 +54,26 @@ def split_rows(data: Labelled, max_error: float | None, seed: int, trains: bool 
         first = next(iter(data.targets.values()))
         classes[groups] = np.where(first.any(1), first.argmax(1), first.shape[1])
         order = order[np.argsort(classes[order], kind="stable")]
-        order = order[
-            np.bincount(classes[order])[classes[order]] > 1
-        ]  # A lone example only trains.
+        rows = np.flatnonzero(~certifying)
+        testable = np.any([can_test(data, name, rows, groups) for name in data.targets], axis=0)
+        order = order[np.isin(order, groups[testable])]
         folds[order] = np.arange(len(order)) % FOLDS
     learning = np.flatnonzero(~certifying)
     turns = FOLDS if len(learning) < FEW_ROWS and data.times is None else 1
     return Split(groups, learning, folds[groups[learning]], turns, np.flatnonzero(certifying))
+
+
+def can_test(data: Labelled, name: str, rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For every row, whether it is one of `rows` whose class another group of them shows too.
+
+    Holding out the lone example of a class would test a head that had never seen that class.
+    """
+    rows = rows[data.has_label(name)[rows]]
+    classes = data.targets[name][rows].argmax(1)
+    shown = np.unique(np.stack([classes, groups[rows]]), axis=1)[0]
+    testable = np.zeros(len(data), bool)
+    testable[rows] = np.bincount(shown)[classes] > 1
+    return testable
 
 
 def group_numbers(data: Labelled) -> np.ndarray:

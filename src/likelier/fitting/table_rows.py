@@ -74,7 +74,7 @@ def labelled_rows(
 def questions_and_labels(
     frame: pl.DataFrame, settings: FitSettings, asked: Mapping[str, Question] | None
 ) -> tuple[dict[str, Question], dict[str, str]]:
-    """The questions, and the label column of each that has one. A question's id names its column."""
+    """The questions, and the label column of each that has one, which its id names."""
     asked = asked or {}
     named = [find_column(frame, name, purpose="--label") for name in settings.label]
     if len(asked) == len(named) == 1:
