@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from likelier.histories.columns import HistoryColumns
+from likelier.media.cells import picture_of
 from likelier.specs import Spec
 
 if TYPE_CHECKING:
@@ -34,18 +35,27 @@ class TableContext:
 
 
 class TextColumns(Spec):
-    """One column is the state itself. Several make an object, without their empty cells."""
+    """One column is the state itself. Several make an object, without their empty cells.
+
+    `pictures` are those of the columns that hold images or videos.
+    """
 
     kind: Literal["text"] = "text"
     columns: tuple[str, ...]
+    pictures: tuple[str, ...] = ()
 
     def states(self, frame: "pl.DataFrame", context: TableContext) -> list[Any]:
         """A state for each row of a frame that has `columns`; None for a row with nothing in it."""
         from likelier.tables import find_column
 
-        found = [find_column(frame, name, purpose="text") for name in self.columns]
-        rows = zip(*(frame[name].to_list() for name in found), strict=True)
-        if len(found) == 1:
+        def values(name: str) -> list[Any]:
+            pictured = name in self.pictures
+            purpose = "pictures" if pictured else "text"
+            cells = frame[find_column(frame, name, purpose=purpose)].to_list()
+            return [picture_of(cell, context.folder) for cell in cells] if pictured else cells
+
+        rows = zip(*map(values, self.columns), strict=True)
+        if len(self.columns) == 1:
             return [cell for (cell,) in rows]
         cells = (zip(self.columns, row, strict=True) for row in rows)
         return [{name: cell for name, cell in row if cell is not None} or None for row in cells]

@@ -10,6 +10,7 @@ from likelier.answers import Head
 from likelier.calibration import OpenCalibration, Scaling
 from likelier.columns import Columns
 from likelier.histories.spec import Blend, HistoryTrunkSpec
+from likelier.media.spec import PictureTrunkSpec
 from likelier.questions import Question
 from likelier.requests import parse_question
 from likelier.review import ErrorBound
@@ -39,7 +40,7 @@ class TextTrunkSpec(Spec):
     encoder: Pretrained
 
 
-PooledSpec = TextTrunkSpec | HistoryTrunkSpec
+PooledSpec = TextTrunkSpec | HistoryTrunkSpec | PictureTrunkSpec
 
 
 class FixedQuestion(Spec):

@@ -22,7 +22,8 @@ from likelier.errors import InvalidRequest
 from likelier.explanations import text_ablations, with_evidence
 from likelier.folder import FITTED_WEIGHTS, OPEN_WEIGHTS, Stored
 from likelier.heads import FittedNetwork, OpenNetwork
-from likelier.media.sources import with_paths
+from likelier.media.ablations import picture_ablations
+from likelier.media.sources import holds_media, with_paths
 from likelier.questions import Question
 from likelier.requests import Questions, parse_questions
 from likelier.surfaces.headline import terms_of
@@ -146,8 +147,9 @@ class Model:
     @property
     def sees(self) -> bool:
         """Whether a state may hold images or video."""
-        spec = self.stored.manifest.open
-        return spec is not None and spec.sees
+        if self._spec is not None:
+            return self._spec.trunk.kind == "pictures"
+        return self.stored.manifest.open is not None and self.stored.manifest.open.sees
 
     @property
     def novelty_rate(self) -> float | None:
@@ -228,7 +230,8 @@ class Model:
             parts = self._fitted.trunk.ablations(state) if explain else None
         if not explain:
             return Job(routes, opened, tree, pooled)
-        parts = text_ablations(state) if parts is None else parts
+        if parts is None:
+            parts = picture_ablations(state) if holds_media(state) else text_ablations(state)
         ablations = [(part, self._job(rest, routes, truncate, False)) for part, rest in parts]
         return Job(routes, opened, tree, pooled, ablations)
 

@@ -65,6 +65,10 @@ def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
 def pooled_trunk(spec: PooledSpec, hardware: Hardware) -> PooledTrunk:
     if spec.kind == "history":
         return history_trunk(spec, hardware)
+    if spec.kind == "pictures":
+        from likelier.trunks.pictures import PictureTrunk
+
+        return PictureTrunk(spec, hardware)
     return SentenceTrunk(fetch_trunk(spec.encoder)[0], hardware)
 
 

@@ -18,10 +18,15 @@ def _option(help: str, *names: str) -> Any:
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A table, or labelled states.")],
+    data: Annotated[
+        Path,
+        typer.Argument(help="A table, labelled states, or a folder for each class of picture."),
+    ],
     out: Annotated[Path, _option("The model folder to write.")],
     text: Annotated[list[str] | None, _option("The column to read. Repeat for more.")] = None,
     label: Annotated[list[str] | None, _option("A column of labels. Repeat for more.")] = None,
+    image: options.Pictures = None,
+    frames: Annotated[int | None, _option("How many frames of a video. [default: 8]")] = None,
     questions: options.QuestionsFile = None,
     ask: options.Ask = None,
     max_error: Annotated[

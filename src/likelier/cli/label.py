@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 def label(
     table: Annotated[
-        Path, typer.Argument(help="CSV, TSV, Excel, JSON Lines, Parquet, or a folder of Parquet.")
+        Path,
+        typer.Argument(
+            help="CSV, TSV, Excel, JSON Lines, Parquet, or a folder of Parquet or pictures."
+        ),
     ],
     out: Annotated[
         Path,
@@ -27,6 +30,7 @@ def label(
     text: Annotated[
         list[str] | None, typer.Option(help="The column to read. Repeat for several.")
     ] = None,
+    image: options.Pictures = None,
     events: Annotated[
         Path | None, typer.Option(help="The table of events, for a model fitted on events.")
     ] = None,
@@ -59,7 +63,7 @@ def label(
     from likelier.labelling import Labeller, Task, label_table
     from likelier.loading import load
 
-    task = Task(asked, text or (), events, truncate)
+    task = Task(asked, text or (), events, truncate, image or ())
     name = str(Path(model).absolute()) if model and Path(model).is_dir() else model
     # No cache: the rows of a table seldom repeat, and it would grow with them.
     loader = partial(load, name, precision=precision, cache_mb=0)

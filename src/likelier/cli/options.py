@@ -18,6 +18,10 @@ Precision = Annotated[str | None, typer.Option(help="fp32 or bf16. [default: by 
 Truncate = Annotated[
     bool, typer.Option("--truncate", help="Cut the end of a state that is too long, and say so.")
 ]
+Pictures = Annotated[
+    list[str] | None,
+    typer.Option("--image", "--video", help="A column of image or video paths. Repeat for more."),
+]
 QuestionsFile = Annotated[
     Path | None, typer.Option("--questions", help="A JSON or YAML file of questions.")
 ]

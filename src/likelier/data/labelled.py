@@ -2,7 +2,6 @@
 
 import json
 import math
-import mimetypes
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
@@ -15,6 +14,7 @@ import numpy as np
 from likelier.content import checked, key_text
 from likelier.data.example import Example
 from likelier.errors import LikelierError, shorten, suggest
+from likelier.media.sources import exists, path_from, with_paths
 from likelier.questions import Question, truth
 from likelier.requests import parse_questions
 
@@ -51,7 +51,7 @@ class LabelledStates:
             return
         self._examples.append(
             Example(
-                state=self._with_image(checked(row["state"], ("state",))),
+                state=self._with_pictures(checked(row["state"], ("state",))),
                 questions={name: asked for name, asked in questions.items() if name in targets},
                 targets=targets,
                 source=optional_text(row.get("source")) or self._source,
@@ -64,18 +64,19 @@ class LabelledStates:
     def examples(self) -> list[Example]:
         return self._examples
 
-    def _with_image(self, state: Any) -> Any:
-        name = state.get("image") if isinstance(state, dict) else None
-        if not isinstance(name, str) or name.startswith(("data:", "http:", "https:")):
-            return state
-        if len(state) > 1 and not (mimetypes.guess_type(name)[0] or "").startswith("image/"):
-            return state
-        path = self._folder / name.replace("\\", "/")
-        if not path.is_file():
-            raise LikelierError(
-                f"there is no image '{shorten(name)}'. Give its path from this file's folder."
-            )
-        return state | {"image": path}
+    def _with_pictures(self, state: Any) -> Any:
+        only = state["image"] if isinstance(state, dict) and list(state) == ["image"] else None
+        if isinstance(only, str) and not only.startswith(("data:", "http:", "https:")):
+            found = {"image": path_from(self._folder, only)}
+        else:
+            found = with_paths(state, self._folder)
+        for key, value in found.items() if isinstance(found, dict) else ():
+            if isinstance(value, Path) and not exists(value):
+                name = shorten(state[key])
+                raise LikelierError(
+                    f"there is no image '{name}'. Give its path from this file's folder."
+                )
+        return found
 
 
 def require(row: Mapping[str, Any], *keys: str) -> None:

@@ -11,12 +11,14 @@ from likelier.documents import validate_settings
 from likelier.errors import LikelierError
 from likelier.fitting.histories.api import fit_histories, is_about_histories
 from likelier.fitting.labelled import Labelled, from_examples
+from likelier.fitting.pictures import fit_pictures, with_picture_columns
 from likelier.fitting.pipeline import run_fit
 from likelier.fitting.pretrained import teach_pretrained
 from likelier.fitting.settings import FitSettings
 from likelier.fitting.table_rows import labelled_rows, questions_and_labels, text_columns
 from likelier.loading import find
 from likelier.manifest import TextTrunkSpec
+from likelier.media.sources import holds_media
 from likelier.model import Model
 from likelier.questions import Question
 from likelier.requests import Questions, parse_questions
@@ -48,7 +50,8 @@ def fit(
     if settings.accurate and settings.trunk:
         raise LikelierError("--accurate picks a trunk, and so does --trunk. Give one of them.")
     asked = None if questions is None else parse_questions(questions)
-    return fit_text(_read(data, asked, settings), settings)
+    rows = _read(data, asked, settings)
+    return (fit_pictures if any(map(holds_media, rows.states)) else fit_text)(rows, settings)
 
 
 def fit_text(data: Labelled, settings: FitSettings) -> Model:
@@ -58,14 +61,16 @@ def fit_text(data: Labelled, settings: FitSettings) -> Model:
 
 def _read(data: Any, asked: dict[str, Question] | None, settings: FitSettings) -> Labelled:
     if isinstance(data, str | PathLike) and Path(data).exists() and holds_examples(Path(data)):
-        if asked or settings.text or settings.label or settings.group or settings.time:
+        named = settings.text, settings.image, settings.label, settings.group, settings.time
+        if asked or any(named):
             raise LikelierError(
                 f"{data} holds labelled states, which carry their own questions and have no "
                 "columns. Drop the flags that name them."
             )
         return from_examples(read_examples(Path(data)), str(data))
-    table = open_table(data, expect=[*settings.text, *settings.label])
+    table = open_table(data, expect=[*settings.image, *settings.text, *settings.label])
     frame = table.read()
+    settings = with_picture_columns(frame, table.folder, settings)
     questions, labels = questions_and_labels(frame, settings, asked)
     columns = text_columns(frame, settings, list(labels.values()))
     return labelled_rows(table, frame, columns, questions, labels, settings)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
+from likelier.media.limits import FRAMES, MAX_SAMPLED_FRAMES
 from likelier.specs import Lora, Precision, Pretrained, Spec
 
 FAST_TRUNK = Pretrained(
@@ -24,6 +25,8 @@ class FitSettings(Spec):
     """docs/fit.md describes each. `loop` overrides single settings of the training loop."""
 
     text: Names = ()
+    image: Names = ()
+    frames: int = Field(FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
     label: Names = ()
     group: str | None = None
     time: str | None = None

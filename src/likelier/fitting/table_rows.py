@@ -39,7 +39,8 @@ def labelled_rows(
     targets = {name: np.zeros((len(frame), len(q.keys))) for name, q in questions.items()}
     for name, label in label_columns.items():
         targets[name] = targets_of(frame[label], questions[name], table.locate)
-    groupings = [duplicates(states)] if isinstance(columns, TextColumns) else []
+    is_text = isinstance(columns, TextColumns) and not columns.pictures
+    groupings = [duplicates(states)] if is_text else []
     if settings.group:
         groups = column(settings.group, "--group").to_list()
         groupings.append([None if group is None else str(group).strip() for group in groups])
@@ -90,14 +91,14 @@ def questions_and_labels(
 
 
 def text_columns(frame: pl.DataFrame, settings: FitSettings, labels: Sequence[str]) -> TextColumns:
-    names = [find_column(frame, name, purpose="--text") for name in settings.text]
+    names = [*settings.image, *(find_column(frame, n, purpose="--text") for n in settings.text)]
     if leaks := set(names) & set(labels):
         raise LikelierError(f"the column '{shorten(min(leaks))}' is both text and label. Pick one.")
     if not names:
         free = _free_columns(frame, settings, labels)
         texts = [name for name in free if frame[name].dtype == pl.String]
         names = [_guess(texts, _TEXT_NAMES, "text", frame)]
-    return TextColumns(columns=tuple(dict.fromkeys(names)))
+    return TextColumns(columns=tuple(dict.fromkeys(names)), pictures=settings.image)
 
 
 def _guess_label(frame: pl.DataFrame, settings: FitSettings) -> str:
@@ -106,7 +107,8 @@ def _guess_label(frame: pl.DataFrame, settings: FitSettings) -> str:
 
 
 def _free_columns(frame: pl.DataFrame, settings: FitSettings, taken: Sequence[str]) -> list[str]:
-    used = (*settings.text, settings.group, settings.time, settings.weight, *taken, "id")
+    read = (*settings.text, *settings.image)
+    used = (*read, settings.group, settings.time, settings.weight, *taken, "id")
     spelled = {plain_name(name) for name in used if name}
     return [name for name in frame.columns if plain_name(name) not in spelled]
 

@@ -20,6 +20,8 @@ from likelier.progress import progress_bar
 from likelier.training.loop import LoopSettings
 from likelier.trunks.base import PooledTrunk, Prepared
 
+_HELD_TOKENS = 500_000  # As patches of pictures, about 300 MB.
+
 
 class Held(NamedTuple):
     """One question's logits on labelled rows that the head was not trained on."""
@@ -62,12 +64,14 @@ def loop_settings(defaults: Mapping[str, Any], settings: FitSettings) -> LoopSet
 
 def prepare_all(trunk: PooledTrunk, data: Labelled, truncate: bool) -> list[Prepared]:
     """Every state, so that a bad row is named before any slow work."""
-    prepared = []
+    prepared, tokens = [], 0
     for row, state in enumerate(data.states):
         try:
-            prepared.append(trunk.prepare(state, truncate))
+            one = trunk.prepare(state, truncate)
         except InvalidRequest as error:
             raise LikelierError(f"{data.locate(row)}: {error}") from None
+        tokens += one.tokens
+        prepared.append(one if tokens < _HELD_TOKENS else trunk.lightened(one))
     return prepared
 
 

@@ -124,6 +124,7 @@ def _fingerprint(labeller: Labeller) -> dict[str, Any]:
         "questions": _digest(questions),
         "events": task.events and _digest(_describe(task.events)),
         "--text": list(task.text),
+        "--image": list(task.image),
         "--truncate": task.truncate,
     }
 

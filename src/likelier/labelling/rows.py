@@ -17,6 +17,8 @@ from likelier.columns import Columns, TableContext, TextColumns
 from likelier.errors import InvalidRequest, LikelierError, shorten
 from likelier.histories.columns import HistoryColumns
 from likelier.labelling.tally import Tally
+from likelier.media.cells import SAMPLE_ROWS, picture_columns, pictures_among
+from likelier.media.sources import CANNOT_SEE
 from likelier.model import Job, Model
 from likelier.questions import Question
 from likelier.tables import Table, find_column, open_table
@@ -38,6 +40,7 @@ class Task:
     text: Sequence[str] = ()
     events: Path | None = None
     truncate: bool = False
+    image: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ class Labeller:
             raise LikelierError(
                 "This model has no questions of its own. Give --ask or --questions."
             )
-        wanted = task.text or (model.reader.columns if model.reader else ["text"])
+        usual = model.reader.columns if model.reader else ["image" if model.sees else "text"]
+        wanted = [*task.image, *task.text] or usual
         self.table = open_table(source, expect=wanted)
         valued = getattr(model.reader, "value", None) is not None
         self._headline = model.headline.columns(valued) if model.headline else {}
@@ -180,14 +184,19 @@ def _choose_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dic
     """The reader and, if it reads text, the table's column for each name that it knows."""
     reader = model.reader
     if reader is not None and not isinstance(reader, TextColumns):
-        if task.text:
-            raise LikelierError("this model reads the columns that it was fitted on. Drop --text.")
+        if task.text or task.image:
+            flag = "--text" if task.text else "--image"
+            raise LikelierError(f"this model reads the columns that it was fitted on. Drop {flag}.")
         return reader, {}
     if task.events is not None:
         raise LikelierError("this model reads text, not events. Drop --events.")
+    if task.image or (model.sees and (task.text or reader is None)):
+        return _picture_reader(model, table, task)
     wanted = task.text or (reader.columns if reader else _guess_text(table))
     purpose = "--text" if task.text else "the model to read (--text names another)"
     found = [find_column(table.columns, name, purpose=purpose) for name in wanted]
+    if not model.sees and (pictures := pictures_among(_first_rows(table), found, table.folder)):
+        raise LikelierError(f"the column '{shorten(pictures[0])}' holds pictures, and {CANNOT_SEE}")
     if reader is None or len(reader.columns) != len(found):
         reader = TextColumns(columns=tuple(dict.fromkeys(found)))
         return reader, {column: column for column in found}
@@ -196,6 +205,29 @@ def _choose_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dic
     if same.keys() == set(map(plain_name, reader.columns)) and len(same) == len(found):
         found = [same[plain_name(name)] for name in reader.columns]
     return reader, dict(zip(reader.columns, found, strict=True))
+
+
+def _picture_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dict[str, str]]:
+    if not model.sees:
+        raise LikelierError(CANNOT_SEE)
+    frame, fitted = _first_rows(table), model.stored.manifest.fitted
+    image, text = picture_columns(frame, table.folder, task.image, task.text, table.columns)
+    if not image and fitted is None and not task.text:
+        text = _guess_text(table)
+    if not (image or text):
+        raise LikelierError("cannot tell which column holds the pictures. Give --image.")
+    names = columns = (*image, *text)
+    if isinstance(reader := model.reader, TextColumns) and len(image) == len(reader.pictures):
+        if not task.text:  # Naming another column of pictures does not drop the text.
+            own = reader.columns[len(image) :]
+            columns = (*image, *(find_column(frame, name, purpose="the text") for name in own))
+        names = reader.columns if len(columns) == len(reader.columns) else columns
+    sources = dict(zip(names, columns, strict=True))
+    return TextColumns(columns=names, pictures=names[: len(image)]), sources
+
+
+def _first_rows(table: Table) -> pl.DataFrame:
+    return next(table.frames(SAMPLE_ROWS), table.schema.to_frame())
 
 
 def _guess_text(table: Table) -> list[str]:

@@ -1,5 +1,7 @@
 """From a file or its bytes to arrays of pixels. What it is is told by content, never by name."""
 
+import hashlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -10,7 +12,8 @@ from typing import BinaryIO
 import numpy as np
 
 from likelier.errors import InvalidRequest, LikelierError
-from likelier.media.sources import Media, check_may_read, exists
+from likelier.media.limits import MAX_VIDEO_BYTES, check_bytes
+from likelier.media.sources import Media, exists
 
 Size = tuple[int, int]
 Sizing = Callable[[Size, bool], Size]  # The size to scale to, and whether the picture moves.
@@ -46,6 +49,18 @@ def decode(media: Media, frames: int, sizing: Sizing) -> np.ndarray:
     return pixels
 
 
+def survey(media: Media) -> tuple[bytes, bool]:
+    """A digest of a file, and whether its picture moves. Nothing is decoded."""
+    require_extra("PIL", "av")
+    from likelier.media import images
+
+    with _named(media), _opened(media.source) as file:
+        check_bytes(file.seek(0, os.SEEK_END), MAX_VIDEO_BYTES)
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        return digest, _container(file) is not None or images.is_animated(file)
+
+
 @contextmanager
 def _named(media: Media) -> Iterator[None]:
     try:
@@ -57,9 +72,8 @@ def _named(media: Media) -> Iterator[None]:
 def _opened(source: Path | bytes) -> BinaryIO:
     if isinstance(source, bytes):
         return BytesIO(source)
-    check_may_read()
     if not exists(source):
-        raise InvalidRequest("is not a file. Check the path.")
+        raise InvalidRequest("is not a file on this machine. Check the path.")
     try:
         return source.open("rb")
     except OSError as error:
@@ -68,6 +82,7 @@ def _opened(source: Path | bytes) -> BinaryIO:
 
 def _container(file: BinaryIO) -> str | None:
     """FFmpeg is told the format, since some that it would guess are lists of files to fetch."""
+    file.seek(0)
     start = file.read(12)
     file.seek(0)
     if start[4:8] in _MOV_BOXES and start[8:] not in _STILL_BRANDS:

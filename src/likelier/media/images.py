@@ -18,13 +18,15 @@ _OVERSAMPLING = 3  # Coarse, quick scaling stops at this many times the final si
 
 
 def read(file: BinaryIO, frames: int, sizing: Sizing) -> np.ndarray:
-    limits.check_bytes(file.seek(0, os.SEEK_END), limits.MAX_IMAGE_BYTES)
-    file.seek(0)
-    with _refusing_damage(), Image.open(file, formats=_FORMATS) as image:
-        limits.check_pixels(*image.size, limits.MAX_IMAGE_PIXELS)
+    with _opened(file) as image:
         side = _OVERSAMPLING * max(sizing(image.size, False))
         image.draft(None, (side, side))  # A large JPEG is decoded at a fraction of its size.
         return _pixels(image, frames, sizing)
+
+
+def is_animated(file: BinaryIO) -> bool:
+    with _opened(file) as image:
+        return _frame_count(image) > 1
 
 
 def from_pillow(image: Image.Image, frames: int, sizing: Sizing) -> np.ndarray:
@@ -41,9 +43,22 @@ def scaled(image: Image.Image, size: Size) -> np.ndarray:
     return np.asarray(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=_OVERSAMPLING))
 
 
+@contextmanager
+def _opened(file: BinaryIO) -> Iterator[Image.Image]:
+    limits.check_bytes(file.seek(0, os.SEEK_END), limits.MAX_IMAGE_BYTES)
+    file.seek(0)
+    with _refusing_damage(), Image.open(file, formats=_FORMATS) as image:
+        limits.check_pixels(*image.size, limits.MAX_IMAGE_PIXELS)
+        yield image
+
+
+def _frame_count(image: Image.Image) -> int:
+    """The further frames of a camera's JPEG are previews and depth maps."""
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
 def _pixels(image: Image.Image, frames: int, sizing: Sizing) -> np.ndarray:
-    # The further frames of a camera's JPEG are previews and depth maps.
-    total = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    total = _frame_count(image)
     pixels = total * image.width * image.height
     if pixels > limits.MAX_ANIMATION_PIXELS or total > limits.MAX_VIDEO_FRAMES:
         raise TooLarge(f"is too long an animation, at {total:,} frames. Save it as a video.")

@@ -12,6 +12,7 @@ MAX_VIDEO_SECONDS = 300
 MAX_VIDEO_FRAMES = 18_000
 
 FRAMES = 8  # Sampled from a video, unless a fit chose another number.
+MAX_SAMPLED_FRAMES = 64
 
 
 def check_bytes(size: int, limit: int) -> None:

@@ -4,9 +4,7 @@ import os
 import re
 import sys
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,10 +27,8 @@ _FILE_NAME = re.compile(
     r"(\?\S*)?\s*$",
     re.IGNORECASE,
 )
-_DATA_URL = re.compile(r"data:(image|video)/[\w.+-]+(;[\w.=+-]+)*?;base64,", re.IGNORECASE)
+DATA_URL = re.compile(r"data:(image|video)/[\w.+-]+(;[\w.=+-]+)*?;base64,", re.IGNORECASE)
 _LONGEST_NAME = 4096
-
-_may_read_files = ContextVar("may_read_files", default=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +53,7 @@ class Passage:
 def as_media(value: Any) -> Media | None:
     """A plain string is never a path here, since it may come from anyone: see `with_paths`."""
     if isinstance(value, str):
-        found = _DATA_URL.match(value)
+        found = DATA_URL.match(value)
         return Media(from_base64(value[found.end() :]), f"the {found[1]}") if found else None
     if isinstance(value, os.PathLike):
         return Media(Path(value), f"'{shorten(str(value), 300)}'")
@@ -123,22 +119,7 @@ def path_from(folder: Path, name: str) -> Path:
 
 
 def exists(path: Path) -> bool:
-    return _may_read_files.get() and os.path.isfile(path)  # noqa: PTH113  (never raises)
-
-
-def check_may_read() -> None:
-    if not _may_read_files.get():
-        raise InvalidRequest("is a path, and the server reads none. Use the command line.")
-
-
-@contextmanager
-def no_files() -> Iterator[None]:
-    """For work on a stranger's table: in this thread, no picture is opened or looked for."""
-    token = _may_read_files.set(False)
-    try:
-        yield
-    finally:
-        _may_read_files.reset(token)
+    return os.path.isfile(path)  # noqa: PTH113  (never raises)
 
 
 def from_base64(text: Any, location: tuple[str | int, ...] = ("state",)) -> bytes:

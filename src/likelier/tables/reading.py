@@ -14,6 +14,7 @@ from likelier.tables.excel import ExcelTable
 from likelier.tables.frames import FrameTable, from_pandas
 from likelier.tables.json_lines import JsonLinesTable
 from likelier.tables.parquet import ParquetTable
+from likelier.tables.pictures import picture_folder
 from likelier.tables.source import Table
 
 
@@ -46,6 +47,8 @@ def _open_path(path: Path, expect: Sequence[str]) -> Table:
         raise LikelierError(f"there is no file {path}. Check the path.")
     if not (path.is_file() or path.is_dir()):
         raise LikelierError(f"{path} is a pipe or a device. Save the table to a file first.")
+    if path.is_dir() and (pictures := picture_folder(path)):
+        return pictures
     name = path.name.lower()
     if path.is_dir() or name.endswith((".parquet", ".pq")):
         return ParquetTable(path)

@@ -68,6 +68,10 @@ class PooledTrunk(Trunk):
     def forward(self, states: Sequence[Any]) -> torch.Tensor:
         """[states, width] in fp32, from prepared states."""
 
+    def lightened(self, prepared: Any) -> Prepared:
+        """The same in less memory, for keeping very many. Reading it may then take longer."""
+        return prepared
+
     def ablations(self, state: Any) -> Sequence[tuple[Any, Any]] | None:
         """Each part of a state with the state that lacks it. None explains it as text."""
         return None

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from likelier.engine.hardware import Hardware
+from likelier.media.decoding import Size
 from likelier.trunks.hub import read_config
 
 
@@ -23,3 +24,10 @@ class Normaliser:
     def __call__(self, pixels: np.ndarray) -> torch.Tensor:
         values = (torch.from_numpy(pixels).to(self._mean.device) - self._mean) / self._deviation
         return values.permute(0, 3, 1, 2).to(self._dtype)
+
+
+def fitted_size(size: Size, cell: int, cells: int) -> Size:
+    """About `cells` whole cells, in the picture's own proportions, so that nothing is cropped."""
+    ratio = min(max(size[0] / size[1], 1 / cells), cells)
+    columns, rows = (max(1, round((cells * r) ** 0.5)) for r in (ratio, 1 / ratio))
+    return columns * cell, rows * cell
