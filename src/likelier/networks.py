@@ -42,7 +42,8 @@ def describe_trunk(trunk: Pretrained, *, scorer: bool = False) -> OpenSpec:
             "causal language model, a DeBERTa-v3 entailment model or SigLIP, or use it with "
             "`likelier fit --trunk`."
         )
-    return OpenSpec(trunk=pinned, layout=layout, scorer=scorer, sees=layout == "captions-1")
+    sees = config.get("model_type") in ("siglip", "qwen3_5")
+    return OpenSpec(trunk=pinned, layout=layout, scorer=scorer, sees=sees)
 
 
 def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
@@ -55,6 +56,10 @@ def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
         from likelier.trunks.siglip import SiglipTrunk
 
         trunk = SiglipTrunk(folder, hardware)
+    elif spec.sees:
+        from likelier.trunks.qwen_vision import QwenVisionTrunk
+
+        trunk = QwenVisionTrunk(folder, hardware, for_scorer=spec.scorer)
     else:
         from likelier.trunks.causal import CausalTrunk
 

@@ -1,6 +1,6 @@
 """A causal language model from transformers, run over packed trees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,12 @@ from likelier.engine.tree import Tree
 # Each of these is tested against one plain pass per option. Anything else is run that way.
 SHARED_ARCHITECTURES = frozenset({"llama", "qwen2", "qwen3", "smollm3", "lfm2", "qwen3_5_text"})
 _FIXED_ROPE = {"default", "linear", "llama3", "yarn"}  # Others depend on the longest input.
+
+Inputs = Callable[[Pack], dict[str, torch.Tensor]]
+
+
+def token_inputs(pack: Pack) -> dict[str, torch.Tensor]:
+    return {"input_ids": pack.tokens[None], "position_ids": pack.positions[None, : pack.rows]}
 
 
 def can_share(config: Any) -> bool:
@@ -40,20 +46,20 @@ class CausalEngine(nn.Module):
             body.config._attn_implementation = "likelier_tree"
             fork_mixers(body)
 
-    def forward(self, trees: Sequence[Tree], cache: Cache | None = None) -> torch.Tensor:
-        """The last hidden state of every readout, [readouts, width]."""
+    def forward(
+        self, trees: Sequence[Tree], cache: Cache | None = None, inputs: Inputs = token_inputs
+    ) -> torch.Tensor:
+        """The last hidden state of every readout, [readouts, width].
+
+        A sharing engine takes the body's embeddings and rotary positions from `inputs`.
+        """
         if not self.shares:
             return torch.cat([self._one_pass_per_leaf(tree) for tree in trees])
         config = self.body.config
         head_size = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
         values = 2 * config.num_hidden_layers * config.num_key_value_heads * head_size
         with packed(trees, self.body.device, cache, values * self.body.dtype.itemsize) as pack:
-            output = self.body(
-                input_ids=pack.tokens[None],
-                position_ids=pack.positions[None, : pack.rows],
-                use_cache=False,
-                pack=pack,
-            )
+            output = self.body(**inputs(pack), use_cache=False, pack=pack)
             return output.last_hidden_state[0, pack.readouts]
 
     def _one_pass_per_leaf(self, tree: Tree) -> torch.Tensor:

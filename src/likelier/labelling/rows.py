@@ -212,8 +212,10 @@ def _picture_reader(model: Model, table: Table, task: Task) -> tuple[Columns, di
         raise LikelierError(CANNOT_SEE)
     frame, fitted = _first_rows(table), model.stored.manifest.fitted
     image, text = picture_columns(frame, table.folder, task.image, task.text, table.columns)
-    if not image and fitted is None and not task.text:
-        text = _guess_text(table)
+    if not image and isinstance(model.reader, TextColumns):
+        image = tuple(find_column(frame, c, purpose="pictures") for c in model.reader.pictures)
+    elif not image and fitted is None and not task.text:
+        text = tuple(_guess_text(table))
     if not (image or text):
         raise LikelierError("cannot tell which column holds the pictures. Give --image.")
     names = columns = (*image, *text)

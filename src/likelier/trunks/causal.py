@@ -45,8 +45,8 @@ class Continuations(Branches):
 class CausalTrunk(OpenTrunk):
     def __init__(self, folder: Path, hardware: Hardware, *, for_scorer: bool) -> None:
         super().__init__()
-        model = load_automodel("AutoModelForCausalLM", folder, hardware)
-        self.pretrained = nn.ModuleDict({"engine": CausalEngine(model.base_model)})
+        model, body = self._load(folder, hardware)
+        self.pretrained = nn.ModuleDict({"engine": CausalEngine(body)})
         if not for_scorer:
             self.pretrained["lm_head"] = model.get_output_embeddings()
         self._config = config = model.config.get_text_config()
@@ -58,11 +58,7 @@ class CausalTrunk(OpenTrunk):
 
     def plan(self, state: Any, questions: tuple[Question, ...], truncate: bool = False) -> Tree:
         branches = self._branches(questions)
-        room = self.context_tokens - int(branches.offsets.max()) - 1
-        if room < self._no_state().size:
-            problem = f"one is longer than this model's {self.context_tokens:,} tokens. Shorten it."
-            raise TooLarge(problem, ("questions",))
-        tokens, cut = within(self._root(state_text(state)), room, truncate)
+        tokens, cut = within(self._root(state_text(state)), self._room(branches), truncate)
         return Tree(np.array([tokens]), branches, cut)
 
     def features(self, trees: Sequence[Tree], cache: Cache | None = None) -> torch.Tensor:
@@ -75,6 +71,19 @@ class CausalTrunk(OpenTrunk):
         means = [self._likelihoods(r, tree.branches) for r, tree in zip(rows, every, strict=True)]
         priors = dict(zip(distinct, means[len(trees) :], strict=True))
         return torch.cat([means[i] - priors[id(tree.branches)] for i, tree in enumerate(trees)])
+
+    def _load(self, folder: Path, hardware: Hardware) -> tuple[Any, nn.Module]:
+        """The whole model, and its decoder without the language-model head."""
+        model = load_automodel("AutoModelForCausalLM", folder, hardware)
+        return model, model.base_model
+
+    def _room(self, branches: Branches) -> int:
+        """How many tokens are left for the state."""
+        room = self.context_tokens - int(branches.offsets.max()) - 1
+        if room < self._no_state().size:
+            problem = f"one is longer than this model's {self.context_tokens:,} tokens. Shorten it."
+            raise TooLarge(problem, ("questions",))
+        return room
 
     def _likelihoods(self, hidden: torch.Tensor, branches: Branches) -> torch.Tensor:
         assert isinstance(branches, Continuations)

@@ -32,7 +32,7 @@ VISION_CLASSES = {"dinov2": "Dinov2Model", "siglip": "SiglipVisionModel", "vit":
 _PATCHES = 256  # For an encoder that takes any shape.
 _PICTURES_AT_ONCE = {"cpu": 4, "gpu": 256}
 _WHOLE, _ACROSS, _DOWN = range(3)
-# Pairs of a cosine's order and a pseudo-token: what there is, how it changes, and which way it goes.
+# Pairs of a cosine's order and a pseudo-token: what is there, how it changes, which way it goes.
 _ORDERED = ((0, _WHOLE), (1, _WHOLE), (2, _WHOLE), (1, _ACROSS), (1, _DOWN))
 _STILLNESS = 0.02  # A change much smaller than this is a codec's noise, and is not scaled up.
 
