@@ -70,6 +70,8 @@ def _read_manifest(folder: Path) -> Manifest:
                 f"up to {FORMAT}. Upgrade Likelier."
             )
         manifest = Manifest.model_validate(fields)
+        if manifest.open is None and manifest.fitted is None:
+            raise _damaged(folder, f"{MANIFEST} describes no head")
         for fixed in manifest.fitted.questions.values() if manifest.fitted else ():
             fixed.question  # noqa: B018  (parses it now, so that damage is found now)
     except ValidationError as error:

@@ -1,8 +1,10 @@
 """Small typed records that both settings and saved models are made of."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+
+from likelier.questions import truth
 
 Precision = Literal["fp32", "bf16"]
 
@@ -26,6 +28,16 @@ class Lora(Spec):
     rank: PositiveInt = 16
     alpha: PositiveFloat = 32
     dropout: float = Field(0.05, ge=0, lt=1)
+
+
+def _as_lora(value: Any) -> Any:
+    if isinstance(value, bool | str) and (wanted := truth(value)) is not None:
+        return {} if wanted else None
+    return value
+
+
+# In settings, `true` stands for the default adapter.
+OptionalLora = Annotated[Lora | None, BeforeValidator(_as_lora)]
 
 
 DEFAULT_TRUNK = Pretrained(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from likelier.media.limits import FRAMES, MAX_SAMPLED_FRAMES
-from likelier.specs import Lora, Precision, Pretrained, Spec
+from likelier.specs import OptionalLora, Precision, Pretrained, Spec
 
 FAST_TRUNK = Pretrained(
     name="sentence-transformers/all-MiniLM-L6-v2",
@@ -36,7 +36,7 @@ class FitSettings(Spec):
     head: Literal["best", "fitted", "open"] = "best"
     accurate: bool = False
     trunk: str | None = None
-    lora: Annotated[Lora | None, BeforeValidator(lambda v: {} if v is True else v or None)] = None
+    lora: OptionalLora = None
     hidden: NonNegativeInt | None = None
     base: str | None = None
     max_distilled: PositiveInt = 2000

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from likelier.questions import truth
-from likelier.specs import DEFAULT_TRUNK, Lora, Pretrained, Spec
+from likelier.specs import DEFAULT_TRUNK, OptionalLora, Pretrained, Spec
 from likelier.training.loop import LoopSettings
 
 
@@ -37,12 +36,6 @@ def _as_pretrained(value: Any) -> Any:
     return {"name": _from_home(value)} if isinstance(value, str) else value
 
 
-def _as_lora(value: Any) -> Any:
-    if isinstance(value, bool | str) and (wanted := truth(value)) is not None:
-        return {} if wanted else None
-    return value
-
-
 Sources = Annotated[list[DataSource], BeforeValidator(_as_sources)]
 
 
@@ -64,7 +57,7 @@ class TrainSettings(Spec):
     name: str | None = None
     description: str = "Answers any question about a text."
     trunk: Annotated[Pretrained, BeforeValidator(_as_pretrained)] = DEFAULT_TRUNK
-    lora: Annotated[Lora | None, BeforeValidator(_as_lora)] = None
+    lora: OptionalLora = None
     scorer: bool | None = None
     blind_layers: NonNegativeInt = 0
     start_from: UserPath | None = None

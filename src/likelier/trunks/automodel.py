@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from safetensors import SafetensorError
 
 from likelier.engine.hardware import Hardware
 from likelier.errors import LikelierError
@@ -24,7 +25,7 @@ def load_automodel(kind: str, folder: Path, hardware: Hardware, **options: Any) 
             output_loading_info=True,
             **options,
         )
-    except (ValueError, OSError, RuntimeError) as error:
+    except (ValueError, OSError, RuntimeError, SafetensorError) as error:
         reason = str(error).splitlines()[0]
         raise LikelierError(f"Cannot load the model in {folder}: {reason}") from None
     finally:

@@ -17,6 +17,8 @@ def fetch_trunk(trunk: Pretrained) -> tuple[Path, Pretrained]:
     if Path(trunk.name).is_dir():
         folder = Path(trunk.name).resolve()
         pinned = Pretrained(name=str(folder))
+    elif Path(trunk.name).is_absolute() or trunk.name.startswith("."):
+        raise LikelierError(f"The trunk's folder {trunk.name} is missing. Put it back there.")
     else:
         folder = _cached(trunk) or download(trunk, _TRUNK_FILES)
         pinned = Pretrained(name=trunk.name, revision=folder.name)
@@ -63,7 +65,7 @@ def _cached(trunk: Pretrained) -> Path | None:
     """A pinned revision cannot change, so a whole copy needs no request to the Hub."""
     from huggingface_hub import try_to_load_from_cache
 
-    if trunk.revision is None or Path(trunk.name).is_absolute():
+    if trunk.revision is None:
         return None
     config = try_to_load_from_cache(trunk.name, "config.json", revision=trunk.revision)
     if not isinstance(config, str):
