@@ -117,10 +117,11 @@ def _parse_yaml(raw: bytes) -> Any:
         raise TooLarge(_TOO_DEEP) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidRequest(
-            f"line {line} is not valid JSON or YAML: {error.problem}. Indent with spaces, and "
-            "quote any text that holds ': ' or starts with a symbol."
-        ) from None
+        remedy = "Indent with spaces, and quote any text that holds ': ' or starts with a symbol."
+        if "\N{NO-BREAK SPACE}".encode() in raw:
+            remedy = "The file holds no-break spaces: replace them with ordinary ones."
+        problem = f"line {line} is not valid JSON or YAML: {error.problem}. {remedy}"
+        raise InvalidRequest(problem) from None
     except yaml.YAMLError:
         raise InvalidRequest("not Unicode text. Save it as UTF-8.") from None
 

@@ -194,6 +194,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for 
         (LISTED + "{id: q, type: boolean, choices: [a, b, c]}", "q.choices: a boolean has two"),
         ("\nstate: Order #4417 never came", "line 2: YAML drops all that follows"),
         ("\nstate: Note: it is late", "line 2 is not valid JSON or YAML"),
+        ("questions:\xa0\n  q: {}", "holds no-break spaces"),
         ("state: café".encode("cp1252"), "Save it as UTF-8"),
         ("[" * 100_000, "nested more than 32"),
         ("state: &a [*a]", "nested more than 32"),

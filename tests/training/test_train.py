@@ -184,7 +184,10 @@ def test_a_warm_start_takes_the_weights_and_begins_at_step_0(cli, config, train)
     torch.testing.assert_close(scorer, weights(first))
     assert "Trained for 2 steps" in (second / "README.md").read_text()
     assert "needs the trunk" in cli("train", config("other", "lfm2", start_from=str(first))).err
-    assert "needs the lora" in cli("train", config("other", "llama", start_from=str(second))).err
+    frozen = config("other", "llama", start_from=str(second), lora=False)
+    assert "needs the lora" in cli("train", frozen).err
+    third = train("third", "llama", start_from=str(second), loop=still)
+    torch.testing.assert_close(weights(third), weights(second))
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ from likelier.training import loop
 from likelier.training.checkpoints import CHECKPOINT, Checkpoints, Progress
 from likelier.training.open_learner import OpenLearner
 from likelier.training.settings import DataSource, TrainSettings
-from likelier.training.warm_start import warm_start
+from likelier.training.warm_start import inherited, warm_start
 from likelier.weights import for_storage, make_trainable
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ def train(settings: TrainSettings, resume: bool = False) -> None:
     if accelerator.is_main_process:
         check_run_folder(settings.out, resume)
     accelerator.wait_for_everyone()
+    settings = inherited(settings)
     spec, hardware = _describe(settings), Hardware.choose(settings.device)
     splits = _read_splits(settings)
     precision = settings.loop.precision or hardware.precision
