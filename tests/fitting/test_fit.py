@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import torch
@@ -93,6 +94,45 @@ def test_untidy_labels_are_merged_skipped_and_survived(fit, tickets, caplog):
     assert counts == {"team": 58, "urgent": 60}  # Legal's only row cannot test its own class.
 
 
+def test_spellings_of_yes_and_no_are_merged(fit, tickets, caplog):
+    urgent = pl.Series(["Yes", "No", "Yes", "No", "y", "FALSE"] * 3)
+    model = fit(tickets(18).with_columns(urgent=urgent), label="urgent", head="fitted")
+    assert model.questions["urgent"].options == ("Yes", "No")
+    assert report(model)["majority_accuracy"] == 0.5
+    assert "read 'y' as 'Yes'" in caplog.text
+
+
+def test_a_pandas_frame_may_have_numbered_columns(fit, tickets):
+    frame = pd.DataFrame(tickets(20).select("text", "team").rows())
+    assert fit(frame, text=0, label=1, head="fitted").questions["1"].options[0] == "Billing"
+
+
+def test_labelled_states_come_from_a_file_or_a_list(fit, tickets, cli, tmp_path):
+    asked = {
+        "team": likelier.Choice("which team", ["Post", "Cards", "Billing"]).to_dict(),
+        "urgent": likelier.Noul("is it urgent").to_dict(),
+    }
+    rows = [
+        {"state": text, "questions": asked, "labels": {"team": team, "urgent": urgent}}
+        for _, text, team, urgent in tickets(40).rows()
+    ]
+    path = tmp_path / "states.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    model, other = (fit(data, label="team", head="fitted") for data in (path, rows))
+    assert list(model.questions) == ["team"]
+    assert model.decide("card").probabilities == other.decide("card").probabilities
+    with pytest.raises(LikelierError, match="Did you mean 'team'"):
+        fit(path, label="taem")
+
+    # Labelling such a file reads the states, and not the labels beside them.
+    model.save(tmp_path / "model")
+    flags = "--model", tmp_path / "model", "--precision", "fp32", "--out", tmp_path / "o.parquet"
+    assert cli("label", path, *flags).status == 0
+    expected = model.decide(rows[0]["state"]).probabilities["team"]["Post"]
+    found = pl.read_parquet(tmp_path / "o.parquet")["team_p_Post"][0]
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -103,13 +143,14 @@ def test_untidy_labels_are_merged_skipped_and_survived(fit, tickets, caplog):
         ({"label": "team", "max_error": 2}, "max_error"),
         ({"label": "team", "per_class": True}, "needs --max-error"),
         ({"label": "team", "weight": "text"}, "text"),
+        ({"label": "team", "weight": "zero"}, "every weight"),
         ({"questions": {"team": likelier.Choice("?", ["Post", "Cards"])}}, "row .*'Billing'"),
         ({"questions": {"new": likelier.Noul("good?")}, "max_error": 0.1}, "needs real ones"),
     ],
 )
 def test_mistakes_are_named(fit, tickets, options, message):
     with pytest.raises(LikelierError, match=message):
-        fit(tickets(20), **options)
+        fit(tickets(20).with_columns(zero=0), **options)
 
 
 def test_one_example_of_each_class_leaves_the_question_with_the_open_head(fit):

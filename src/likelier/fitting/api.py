@@ -1,11 +1,13 @@
 """`likelier.fit`: telling what kind of data this is, and handing it to the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from likelier.data.example import Example
+from likelier.data.labelled import LabelledStates
 from likelier.data.reading import holds_examples, read_examples
 from likelier.documents import validate_settings
 from likelier.errors import LikelierError
@@ -60,17 +62,36 @@ def fit_text(data: Labelled, settings: FitSettings) -> Model:
 
 
 def _read(data: Any, asked: dict[str, Question] | None, settings: FitSettings) -> Labelled:
-    if isinstance(data, str | PathLike) and Path(data).exists() and holds_examples(Path(data)):
-        named = settings.text, settings.image, settings.label, settings.group, settings.time
+    if (examples := _labelled_states(data)) is not None:
+        origin = "the list" if isinstance(data, list) else str(data)
+        named = settings.text, settings.image, settings.group, settings.time, settings.weight
         if asked or any(named):
             raise LikelierError(
-                f"{data} holds labelled states, which carry their own questions and have no "
+                f"{origin} holds labelled states, which carry their own questions and have no "
                 "columns. Drop the flags that name them."
             )
-        return from_examples(read_examples(Path(data)), str(data))
+        return from_examples(examples, origin, settings.label)
     table = open_table(data, expect=[*settings.image, *settings.text, *settings.label])
     frame = table.read()
     settings = with_picture_columns(frame, table.folder, settings)
     questions, labels = questions_and_labels(frame, settings, asked)
     columns = text_columns(frame, settings, list(labels.values()))
     return labelled_rows(table, frame, columns, questions, labels, settings)
+
+
+def _labelled_states(data: Any) -> list[Example] | None:
+    if isinstance(data, str | PathLike):
+        path = Path(data).expanduser()
+        return read_examples(path) if path.exists() and holds_examples(path) else None
+    listed = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
+    if not (listed and any("questions" in row for row in data)):
+        return None
+    reader = LabelledStates(Path.cwd(), "list")
+    for index, row in enumerate(data):
+        try:
+            reader.add(row, f"data[{index}]")
+        except LikelierError as error:
+            raise LikelierError(f"data[{index}]: {error}") from None
+    if not (examples := reader.examples()):
+        raise LikelierError("no state in the list has a label. Add some.")
+    return examples

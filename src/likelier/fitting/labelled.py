@@ -9,7 +9,7 @@ import numpy as np
 
 from likelier.columns import Columns
 from likelier.data.example import Example
-from likelier.errors import LikelierError
+from likelier.errors import LikelierError, shorten, suggest
 from likelier.evaluation import Prediction
 from likelier.questions import Question
 
@@ -91,8 +91,22 @@ def duplicates(states: Sequence[Any]) -> list[Hashable | None]:
     return [" ".join(str(state).casefold().split()) for state in states]
 
 
-def from_examples(examples: Sequence[Example], origin: str) -> Labelled:
-    """Questions are told apart by what they ask. One id may stand for several, or the reverse."""
+def from_examples(examples: Sequence[Example], origin: str, only: Sequence[str] = ()) -> Labelled:
+    """Questions are told apart by what they ask. One id may stand for several, or the reverse.
+
+    With `only`, the questions that have other ids are left out.
+    """
+    ids = dict.fromkeys(name for example in examples for name in example.questions)
+    for name in only:
+        if name not in ids:
+            raise LikelierError(
+                f"{origin} has no question '{shorten(name)}' for --label. {suggest(name, ids)}"
+            )
+    if only:
+        examples = [
+            replace(example, questions={n: q for n, q in example.questions.items() if n in only})
+            for example in examples
+        ]
     found: dict[Any, tuple[str, Question]] = {}
     taken: Counter[str] = Counter()
     for example in examples:
@@ -119,5 +133,5 @@ def from_examples(examples: Sequence[Example], origin: str) -> Labelled:
         targets,
         np.array([example.weight for example in examples]),
         [duplicates(states), [example.group for example in examples]],
-        lambda row: f"{origin}, labelled row {row + 1}",
+        lambda row: examples[row].place,
     )

@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 def question_of(column: pl.Series) -> Question:
     """The question whose options are the column's values, each in its commonest spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for label in filter(None, _labels(column)):
-        spellings[_plain(label)][label] += 1
+    labels = Counter(filter(None, _labels(column)))
+    yes_or_no = set(map(truth, labels)) == {True, False}
+    for label, count in labels.items():
+        spellings[str(truth(label)) if yes_or_no else _plain(label)][label] = count
     name, options = shorten(column.name), []
     for counts in spellings.values():
         kept, *others = sorted(counts, key=lambda label: (-counts[label], label))
@@ -39,7 +41,7 @@ def question_of(column: pl.Series) -> Question:
             f"to {MAX_OPTIONS}. Check that it is the label, or merge rare values."
         )
     subject = column.name.replace("_", " ")
-    if len(options) == 2 and set(map(truth, options)) == {True, False}:
+    if yes_or_no:
         return Noul(f"{subject}?", names=tuple(sorted(options, key=lambda o: not truth(o))))
     numeric = all(option.isdecimal() and len(option) < 20 for option in options)
     return Choice(f"What is the {subject}?", sorted(options, key=int if numeric else _plain))

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 Teach = Callable[[Labelled, Split, FitSettings, Hardware], Taught]
 
-_BIAS_SPREAD = 1.0
+_OPEN_BIAS_SPREAD = 1.0
 _OPEN_CALIBRATION_ROWS = 2000
 _NOTHING_TO_GAIN = 0.98
 
@@ -53,10 +53,10 @@ def run_fit(data: Labelled, teach: Teach, base: Stored | None, settings: FitSett
             notes.append(_agreement(data, name, held[name]))
         elif opener is not None and settings.head != "fitted":
             rival = _open_rival(opener, data, split, name, held.get(name), settings, notes)
-        prior = Scaling()
+        prior, spread = Scaling(), taught.bias_spread
         if rival is not None and opener is not None:
-            held[name], prior = rival, open_scaling(opener(), data, name)
-        scaling = _scaling(data, name, held[name], prior) if len(held[name].rows) else None
+            held[name], prior, spread = rival, open_scaling(opener(), data, name), _OPEN_BIAS_SPREAD
+        scaling = _scaling(data, name, held[name], prior, spread) if len(held[name].rows) else None
         changes = {"head": "fitted" if rival is None else "open", "scaling": scaling}
         questions[name] = fixed.model_copy(update=changes)
 
@@ -143,15 +143,15 @@ def _open_rival(
             f"'{name}' uses the fitted head, since the open one could not be tried: {error}"
         )
         return None
-    reason = "as asked" if fitted is None else "since too few rows have labels to test a fitted one"
+    reason = "as asked" if fitted is None else "since too few rows or groups can test a fitted one"
     notes.append(f"'{name}' uses the open head, {reason}.")
     return Held(rows, logits)
 
 
-def _scaling(data: Labelled, name: str, held: Held, prior: Scaling) -> Scaling:
+def _scaling(data: Labelled, name: str, held: Held, prior: Scaling, spread: float) -> Scaling:
     """With few rows the result stays near `prior`."""
     targets, weights = data.targets[name][held.rows], data.weights[held.rows]
-    found = Scaling.fit(held.logits / prior.temperature, targets, weights, bias_spread=_BIAS_SPREAD)
+    found = Scaling.fit(held.logits / prior.temperature, targets, weights, bias_spread=spread)
     return Scaling(temperature=found.temperature * prior.temperature, bias=found.bias)
 
 

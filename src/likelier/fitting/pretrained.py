@@ -24,6 +24,7 @@ from likelier.trunks.base import Prepared
 from likelier.weights import make_trainable
 
 _LORA_EPOCHS = 3
+_BIAS_SPREAD = 0.3  # The head saw the classes in their true shares, so it needs little correction.
 
 
 def teach_pretrained(
@@ -61,7 +62,8 @@ def teach_pretrained(
     first, *others = layers(head)
     hidden = first.out_features if others else None
     described = fitted_spec(given, spec, hidden=hidden, shared=True, lora=lora)
-    return Taught(described, FittedNetwork(trunk, head), held, features[own_rows], notes)
+    network = FittedNetwork(trunk, head)
+    return Taught(described, network, held, features[own_rows], notes, bias_spread=_BIAS_SPREAD)
 
 
 def _adapt(

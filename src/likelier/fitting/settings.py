@@ -1,5 +1,6 @@
 """The settings of a fit: the flags of `likelier fit`, and the `fit` section of a configuration."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
@@ -16,9 +17,14 @@ ACCURATE_TRUNK = Pretrained(
     revision="e8c3b32edf5434bc2275fc9bab85f82640a19130",
 )
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or [])
-]
+
+def _names(given: Any) -> Any:
+    """One name or several. pandas numbers the columns that have no name."""
+    names = [] if given is None else [given] if isinstance(given, str | int) else given
+    return [str(name) for name in names] if isinstance(names, Iterable) else names
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
 class FitSettings(Spec):

@@ -48,6 +48,8 @@ def labelled_rows(
     if settings.weight:
         weights = as_numbers(column(settings.weight, "--weight")).to_numpy()
         _require(np.isfinite(weights) & (weights >= 0), table, "a weight of 0 or more")
+        if not weights.any():
+            raise LikelierError(f"every weight in {table.name} is 0. Check the column of weights.")
     if settings.time:
         moments = as_times(column(settings.time, "--time"))
         _require(moments.is_not_null().to_numpy(), table, "a time")

@@ -39,7 +39,10 @@ class Held(NamedTuple):
 
 @dataclass
 class Taught:
-    """`pooled` is the trunk's vector for each learning row. Notes and tables go in the report."""
+    """`pooled` is the trunk's vector for each learning row. Notes and tables go in the report.
+
+    `bias_spread` is about how far calibration should expect each class's logit to be off.
+    """
 
     spec: FittedSpec
     network: FittedNetwork
@@ -47,6 +50,7 @@ class Taught:
     pooled: torch.Tensor
     notes: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    bias_spread: float = 1.0
 
 
 def fitted_spec(data: Labelled, trunk: PooledSpec, **fields: Any) -> FittedSpec:

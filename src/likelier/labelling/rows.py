@@ -234,6 +234,8 @@ def _first_rows(table: Table) -> pl.DataFrame:
 
 def _guess_text(table: Table) -> list[str]:
     usual = [column for column in table.columns if plain_name(column) == "text"]
+    if {"state", "questions"} <= set(table.columns):  # Labelled states, which hold the answers too.
+        usual = ["state"]
     columns = usual[:1] or table.columns
     if len(table.columns) > 1:
         what = f"the column '{shorten(columns[0])}'" if usual else "every column"
