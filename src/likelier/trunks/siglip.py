@@ -61,6 +61,9 @@ class SiglipTrunk(OpenTrunk):
         self._length = text.max_position_embeddings
         self._tokenize, self._normalise = TextTokenizer(folder), Normaliser(folder, hardware)
         self._captions = lru_cache(maxsize=32)(self._write)
+        self._known = Cache(0)  # Nothing may be remembered while the weights can still change.
+
+    def specialise(self, hardware: Hardware) -> None:
         self._known = Cache(_CAPTION_CACHE_BYTES)
 
     def plan(self, state: Any, questions: tuple[Question, ...], truncate: bool = False) -> Tree:
