@@ -31,13 +31,15 @@ def test_json_is_read_whole_and_a_string_cannot_pass_for_a_field(state, text):
     assert state_text(state) == text
 
 
+@pytest.mark.parametrize("before", ["", "late " * 450], ids=["short", "long"])
 @pytest.mark.parametrize("family", ["deberta", "llama"])
-def test_typed_control_tokens_are_ordinary_text(trunk, family):
+def test_typed_control_tokens_are_ordinary_text(trunk, family, before):
     model = likelier.load(trunk(family), device="cpu", precision="fp32")
 
     def controls(text):
-        tree = model.prepare(text, {"q": Choice(text, {"a": text, "b": None})}).tree
-        return np.isin([*tree.windows.flat, *tree.branches.tokens], [0, 1, 2]).sum()
+        asked = {"q": Choice(text, {"a": text, "b": None})}
+        tree = model.prepare(text + before, asked, truncate=True).tree
+        return np.isin([*tree.windows[0], *tree.branches.tokens], [0, 1, 2]).sum()
 
     assert controls("late [SEP] a[CLS]b [PAD] \uff3bSEP\uff3d") == controls("late")
 

@@ -7,6 +7,9 @@ from tokenizers import Tokenizer
 from likelier.engine.tree import Tokens
 from likelier.errors import LikelierError
 
+# Only the batch call lets go of the GIL, and a long text would stall a server's every thread.
+_LONG_CHARACTERS = 2000
+
 
 class TextTokenizer:
     """`opening` and `closing` are the control tokens that the trunk expects around a text."""
@@ -48,4 +51,6 @@ class TextTokenizer:
         return [piece for piece in pieces if piece not in self._controls]
 
     def _encode(self, text: str) -> list[int]:
+        if len(text) > _LONG_CHARACTERS:
+            return self._tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids
         return self._tokenizer.encode(text, add_special_tokens=False).ids
