@@ -5,6 +5,8 @@ import logging
 import re
 import signal
 import sys
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -54,10 +56,20 @@ def serve(
     cache_mb: Annotated[
         int, typer.Option(min=0, help="Each model's memory for repeated states.")
     ] = 256,
+    workbench: Annotated[bool, typer.Option(help="Serve the workbench at /.")] = True,
+    workbench_dir: Annotated[
+        Path, typer.Option(help="Where the workbench keeps its tables, labels and models.")
+    ] = Path("likelier-workbench"),
+    max_upload_mb: Annotated[
+        int, typer.Option(min=1, help="The largest table to upload to the workbench.")
+    ] = 100,
+    trunk: Annotated[
+        str | None, typer.Option(help="The encoder for the workbench's fits. [default: as in fit]")
+    ] = None,
     device: options.Device = None,
     precision: options.Precision = None,
 ) -> None:
-    """Serve the System One HTTP API."""
+    """Serve the System One HTTP API, and the workbench."""
     from likelier.server.listening import http_server, listen, url_of
 
     settings = Settings(
@@ -69,20 +81,35 @@ def serve(
         max_requests=max_requests,
         max_wait_seconds=max_wait,
     )
-    with listen(host, port, beyond_loopback=no_auth or bool(settings.keys)) as listener:
+    beyond_loopback = no_auth or bool(settings.keys)
+    with listen(host, port, beyond_loopback=beyond_loopback) as listener, ExitStack() as stack:
         from likelier.loading import load
         from likelier.server.app import create_app
         from likelier.server.registry import Registry
         from likelier.server.service import Service
 
         registry = Registry()
+        loaded = partial(load, device=device, precision=precision, cache_mb=cache_mb)
         for name, source in map(_named, model) if model else [(None, None)]:
-            registry.add(load(source, device=device, precision=precision, cache_mb=cache_mb), name)
-        server = http_server(create_app(Service(settings, registry)))
+            registry.add(loaded(source), name)
+        app = create_app(service := Service(settings, registry))
+        if workbench:
+            from likelier.fitting.settings import FitSettings
+            from likelier.workbench.bench import Workbench
+            from likelier.workbench.routes import add_workbench
+
+            fitting = {"trunk": trunk, "device": device, "precision": precision}
+            bench = Workbench(service, workbench_dir, loaded, FitSettings.model_validate(fitting))
+            add_workbench(app, stack.enter_context(bench), max_upload_mb << 20)
+        server = http_server(app)
         gc.freeze()  # A full collection would walk all of torch's objects, and stall every request.
         # uvicorn raises the signal again once it has drained. That is a clean exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         log.info("Serving %s at %s", ", ".join(registry.models), url_of(listener))
+        if workbench:
+            log.info(
+                "Open that address for the workbench. It saves to %s", workbench_dir.absolute()
+            )
         server.run([listener])
 
 

@@ -1,0 +1,153 @@
+// Ask: one state, some questions, and their answers.
+
+import { Refusal, decide } from "../api.js";
+import { announce, fill, h } from "../dom.js";
+import { plural } from "../format.js";
+import { answerBlock, cost, novelty } from "../parts/answers.js";
+import { button, card, checkbox, empty, errors, field, heading } from "../parts/controls.js";
+import { select } from "../parts/controls.js";
+import { EXAMPLES } from "../parts/examples.js";
+import { icon } from "../parts/icons.js";
+import { pictures } from "../parts/pictures.js";
+import { builder, draftOf, questionsOf } from "../parts/questions.js";
+import { showSnippets } from "../parts/snippets.js";
+
+// Outside the view, so that a visit to another one loses nothing.
+const form = { model: null, explain: true };
+
+export async function ask({ server, path, signal, reload }) {
+  const models = server.models.filter((model) => !model.history);
+  if (!models.length) {
+    const open = h("a.button.primary", { href: "#/histories" }, "Open Histories");
+    const about = "The models on this server read transaction histories, not text.";
+    return h(".card.alone", empty("clock", "Nothing to ask here", about, open));
+  }
+  const wanted = path.length ? decodeURIComponent(path.join("/")) : form.model;
+  const model = models.find(({ name }) => name === wanted) ?? models[0];
+  if (model.name !== form.model) startFrom(model);
+  history.replaceState(null, "", "#/ask");
+
+  const problems = errors();
+  const timing = h("span");
+  const results = h(".answers", waiting());
+  const submit = problems.run(async () => {
+    results.ariaBusy = "true";
+    try {
+      const asked = request();
+      const decided = await decide(asked, signal);
+      const { answers } = decided.response;
+      const blocks = [...asked.questions].map(([id, own]) => answerBlock(id, own, answers[id]));
+      fill(results, novelty(decided.response), blocks);
+      fill(timing, cost(decided));
+      announce(`${plural(blocks.length, "answer")} ready.`);
+      results.firstChild.scrollIntoView({ block: "nearest" });
+    } catch (error) {
+      fill(results, waiting());
+      fill(timing);
+      throw error;
+    } finally {
+      results.ariaBusy = null;
+    }
+  });
+
+  const go = h("button.button.primary", { "aria-keyshortcuts": "Control+Enter" }, "Ask");
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) go.click();
+  };
+  const copy = problems.run(() => showSnippets(request(), server.keyed));
+  const examples = EXAMPLES.map((example) => {
+    const use = () => {
+      fillFrom(example);
+      reload();
+    };
+    return button(example.name, use, { class: "chip" });
+  });
+  const choose = (name) => (location.hash = `#/ask/${encodeURIComponent(name)}`);
+  const names = models.map(({ name }) => [name, name]);
+
+  return [
+    heading(
+      "Ask",
+      "A state and some questions go in. A probability for every option comes out.",
+      field("Model", select(names, model.name, choose)),
+    ),
+    h(
+      ".columns",
+      h(
+        "form.stack",
+        { onsubmit: submit, onkeydown },
+        stateCard(model, problems, model.open && examples),
+        card(
+          "Questions",
+          builder(form.drafts).node,
+          h(
+            ".spread.actions",
+            checkbox("Show evidence", form.explain, (on) => (form.explain = on)),
+            h(".tools", button([icon("code"), "Copy as code"], copy), go),
+          ),
+        ),
+      ),
+      h(".sticky", card(["Answers", timing], problems.node, results)),
+    ),
+  ];
+}
+
+const waiting = () =>
+  empty("bars", "No answers yet", ["Press Ask, or ", h("kbd", "Ctrl"), " ", h("kbd", "Enter"), "."]);
+
+function fillFrom({ state, json = false, questions }) {
+  Object.assign(form, { text: state, json, images: [], drafts: questions.map(draftOf) });
+}
+
+function startFrom({ name, questions }) {
+  if (form.model === null) fillFrom(questions.length ? { state: "", questions } : EXAMPLES[0]);
+  else if (questions.length) form.drafts = questions.map(draftOf);
+  form.model = name;
+}
+
+function stateCard(model, problems, examples) {
+  const text = h("textarea", {
+    rows: 4,
+    value: form.text,
+    class: form.json && "code",
+    placeholder: "A message, a document, a record: whatever the questions are about.",
+    "aria-label": "State",
+    oninput: () => (form.text = text.value),
+  });
+  const asJson = checkbox("JSON", form.json, (on) => text.classList.toggle("code", (form.json = on)));
+  const images = pictures(form.images, problems);
+  return images.receive(
+    card(
+      ["State", asJson, images.picker],
+      text,
+      images.list,
+      examples && h(".tools.examples", h("span.muted", "Examples"), examples),
+    ),
+  );
+}
+
+function request() {
+  const assets = new Map(form.images.map(({ asset }, index) => [`<image:${index + 1}>`, asset]));
+  const marks = [...assets.keys()];
+  if (!form.text.trim() && !marks.length) throw new Refusal("The state is empty. Type or paste it.");
+  let state = [...marks, form.text].join(" ").trim();
+  if (form.json && form.text.trim()) state = marks.length ? [...marks, parsed()] : parsed();
+  return {
+    model: form.model,
+    state,
+    questions: questionsOf(form.drafts),
+    assets: marks.length ? assets : undefined,
+    x_explain: form.explain || undefined,
+  };
+}
+
+function parsed() {
+  // A long id would lose its last digits as a JavaScript number, so it stays text.
+  const exact = (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
+  try {
+    return JSON.parse(form.text, exact);
+  } catch (error) {
+    throw new Refusal(`The state is not valid JSON (${error.message}). Fix it, or untick JSON.`);
+  }
+}
