@@ -176,9 +176,9 @@ class Encoder(nn.Module):
 
     def forward(self, trees: Sequence[Tree], cache: Cache | None = None) -> torch.Tensor:
         """The last hidden state of every readout, [readouts, width]."""
-        *seeing, last = list(zip(self.layers, self._project_positions(), strict=True))
-        bytes_per_token = 2 * len(self.layers) * self.shape.width * last[0].dtype.itemsize
+        bytes_per_token = 2 * len(self.layers) * self.shape.width * self.layers[0].dtype.itemsize
         with packed(trees, self.device, cache, bytes_per_token) as pack:
+            *seeing, last = zip(self.layers, self._project_positions(pack.reach), strict=True)
             hidden = self._read_apart(pack, cache) if self.blind_layers else self._embed(pack)
             geometry = Geometry(pack, self.relative)
             for layer, positions in seeing[self.blind_layers :]:
@@ -189,7 +189,8 @@ class Encoder(nn.Module):
         """The hidden state of every token after so many layers: all roots, then all branches."""
         pack = Pack(trees, self.device)
         hidden, geometry = self._embed(pack), Geometry(pack, self.relative)
-        for layer, positions in zip(self.layers[:layers], self._project_positions(), strict=False):
+        projected = self._project_positions(pack.reach)
+        for layer, positions in zip(self.layers[:layers], projected, strict=False):
             hidden = layer(hidden, geometry, positions)
         return hidden
 
@@ -217,14 +218,15 @@ class Encoder(nn.Module):
             hidden = hidden + self.absolute(pack.positions[: pack.rows])
         return self.norm(hidden)
 
-    def _project_positions(self) -> Sequence[torch.Tensor | None]:
+    def _project_positions(self, reach: int | None = None) -> Sequence[torch.Tensor | None]:
         """These depend on the weights alone, so outside training they are computed once."""
         if self._positions is not None:
             return self._positions
         if self.relative is None:
             return [None] * len(self.layers)
-        embeddings = self.relative()
+        learning = self.training or torch.is_grad_enabled()
+        embeddings = self.relative(reach if learning else None)
         positions = [layer.project_positions(embeddings) for layer in self.layers]
-        if not (self.training or torch.is_grad_enabled()):
+        if not learning:
             self._positions = positions
         return positions

@@ -82,6 +82,7 @@ class Pack:
                 tokens[rest], segment[rest] = branches.tokens, branches.segment
                 after[rest] = branches.after
                 self._positions[rest] = (branches.offsets != ANCHORED) * (branches.offsets + length)
+        self.reach = int(self._positions.max(initial=0)) + 1
         on_device = torch.from_numpy(table).to(device)
         self.tokens = on_device[0, : self.rows]
         self.positions, self._segment, self._after, self.window_counts = on_device[1:]

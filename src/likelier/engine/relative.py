@@ -12,9 +12,10 @@ from likelier.engine.pack import Stack
 
 @dataclass(frozen=True)
 class Buckets:
-    """`index` is [blocks or 1, Q, K], into the `used` rows of the position embeddings."""
+    """`index` is [blocks or 1, Q, K], into the buckets from `low` to `high` about the middle."""
 
-    used: slice
+    low: int
+    high: int
     index: torch.Tensor
 
 
@@ -33,18 +34,21 @@ class RelativePositions(nn.Module):
         distance = np.arange(-self._limit, self._limit + 1)
         far = np.log(np.maximum(abs(distance), half) / half) / math.log((reach - 1) / half)
         far = np.sign(distance) * (np.ceil(far * (half - 1)) + half)
-        table = np.where(abs(distance) <= half, distance, far) + buckets
-        self._table = table.clip(0, 2 * buckets - 1).astype(np.int64)
+        table = np.where(abs(distance) <= half, distance, far)
+        self._table = table.clip(-buckets, buckets - 1).astype(np.int64)
 
-    def forward(self) -> torch.Tensor:
-        return self.norm(self.embeddings.weight)
+    def forward(self, reach: int | None = None) -> torch.Tensor:
+        """The middle buckets, which cover every distance under `reach`."""
+        middle = len(self.embeddings.weight) // 2
+        reach = min(middle, reach or middle)
+        return self.norm(self.embeddings.weight[middle - reach : middle + reach])
 
     def buckets(self, stack: Stack, distance: torch.Tensor) -> Buckets:
         bounds = np.clip(stack.distances, -self._limit, self._limit) + self._limit
         low, high = self._table[bounds].tolist()
         table = torch.from_numpy(self._table - low).to(distance.device)
         index = table[distance.clamp(-self._limit, self._limit) + self._limit]
-        return Buckets(slice(low, high + 1), index)
+        return Buckets(low, high, index)
 
 
 def position_bias(
@@ -62,7 +66,9 @@ def position_bias(
 
     def scores(contents: torch.Tensor, positions: torch.Tensor, at: torch.Tensor) -> torch.Tensor:
         heads, blocks, length, _ = contents.shape
-        by_bucket = torch.bmm(contents.flatten(1, 2), positions[:, buckets.used].mT)
+        middle = positions.shape[1] // 2
+        used = positions[:, middle + buckets.low : middle + buckets.high + 1]
+        by_bucket = torch.bmm(contents.flatten(1, 2), used.mT)
         return by_bucket.view(heads, blocks, length, -1).gather(3, at.expand(heads, blocks, -1, -1))
 
     bias = scores(queries, position_keys, buckets.index)
