@@ -29,7 +29,7 @@ from likelier.trunks.sentence import SentenceTrunk
 
 VISION_CLASSES = {"dinov2": "Dinov2Model", "siglip": "SiglipVisionModel", "vit": "ViTModel"}
 
-_PATCHES = 256  # For an encoder that takes any shape.
+_IMAGE_PATCHES, _FRAME_PATCHES = 256, 144  # For an encoder that takes any shape.
 _PICTURES_AT_ONCE = {"cpu": 4, "gpu": 256}
 _WHOLE, _ACROSS, _DOWN = range(3)
 # Pairs of a cosine's order and a pseudo-token: what is there, how it changes, which way it goes.
@@ -109,7 +109,8 @@ class PictureTrunk(PooledTrunk):
     def _sizing(self, size: Size, moves: bool) -> Size:
         if self._family != "dinov2":
             return self._side, self._side
-        return fitted_size(size, self._patch, min(_PATCHES, (self._side // self._patch) ** 2))
+        patches = _FRAME_PATCHES if moves else _IMAGE_PATCHES
+        return fitted_size(size, self._patch, min(patches, (self._side // self._patch) ** 2))
 
     def _pseudo_tokens(self, frames: Sequence[np.ndarray]) -> list[torch.Tensor]:
         """[3, width] for each frame. Frames of one shape share a pass."""
