@@ -8,7 +8,7 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --index-url "$TORCH_INDEX" "torch>=2.11,<3"
 
 COPY . /tmp/likelier
-RUN pip install /tmp/likelier && useradd --create-home --uid 10001 likelier
+RUN pip install "/tmp/likelier[media]" && useradd --create-home --uid 10001 likelier
 
 USER 10001
 WORKDIR /home/likelier

@@ -89,3 +89,9 @@ class Manifest(Spec):
     open: OpenSpec | None = None
     fitted: FittedSpec | None = None
     sha256: dict[str, str] = {}
+
+    @property
+    def reads_text(self) -> bool:
+        if self.fitted is not None:
+            return self.fitted.trunk.kind != "pictures" or self.fitted.trunk.text is not None
+        return self.open is None or self.open.layout != "captions-1"

@@ -43,7 +43,8 @@ def decide(
     flagged = options.questions_from(questions, ask)
     try:
         if request is None:
-            asked = Request([*image, *filter(None, [state])] if image else state, None)
+            parts = [*image, state] if image and state else image
+            asked = Request(parts or state, None)
         else:
             asked = parse_request(read_document(request))
             asked = Request(with_paths(asked.state, request.parent), asked.questions)

@@ -63,7 +63,8 @@ class CausalEngine(nn.Module):
             return output.last_hidden_state[0, pack.readouts]
 
     def _one_pass_per_leaf(self, tree: Tree) -> torch.Tensor:
-        branches, rows = tree.branches, {}
+        branches = tree.branches
+        rows: dict[int, torch.Tensor] = {}
         for leaf in sorted(set(range(len(branches.parents))) - set(branches.parents)):
             lineage = branches.lineage(leaf)
             tokens = torch.from_numpy(np.append(tree.windows, branches.tokens[lineage]))

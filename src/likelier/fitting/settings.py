@@ -32,7 +32,7 @@ class FitSettings(Spec):
 
     text: Names = ()
     image: Names = ()
-    frames: int = Field(FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
+    frames: int = Field(default=FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
     label: Names = ()
     group: str | None = None
     time: str | None = None

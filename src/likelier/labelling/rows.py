@@ -210,20 +210,22 @@ def _choose_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dic
 def _picture_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dict[str, str]]:
     if not model.sees:
         raise LikelierError(CANNOT_SEE)
-    frame, fitted = _first_rows(table), model.stored.manifest.fitted
+    frame, manifest = _first_rows(table), model.stored.manifest
     image, text = picture_columns(frame, table.folder, task.image, task.text, table.columns)
-    if not image and isinstance(model.reader, TextColumns):
-        image = tuple(find_column(frame, c, purpose="pictures") for c in model.reader.pictures)
-    elif not image and fitted is None and not task.text:
+    names: tuple[str, ...] = ()
+    if isinstance(reader := model.reader, TextColumns):  # What no flag names is read as fitted.
+        names, count = reader.columns, len(reader.pictures)
+        image = image or tuple(find_column(frame, n, purpose="pictures") for n in names[:count])
+        text = text or tuple(find_column(frame, n, purpose="the text") for n in names[count:])
+    if not manifest.reads_text:
+        if text and task.text:
+            raise LikelierError(f"this model reads pictures alone. Drop --text {shorten(text[0])}.")
+        text = ()
+    elif not (image or text or manifest.fitted):
         text = tuple(_guess_text(table))
-    if not (image or text):
+    if not (columns := (*image, *text)):
         raise LikelierError("cannot tell which column holds the pictures. Give --image.")
-    names = columns = (*image, *text)
-    if isinstance(reader := model.reader, TextColumns) and len(image) == len(reader.pictures):
-        if not task.text:  # Naming another column of pictures does not drop the text.
-            own = reader.columns[len(image) :]
-            columns = (*image, *(find_column(frame, name, purpose="the text") for name in own))
-        names = reader.columns if len(columns) == len(reader.columns) else columns
+    names = names if len(names) == len(columns) else columns
     sources = dict(zip(names, columns, strict=True))
     return TextColumns(columns=names, pictures=names[: len(image)]), sources
 

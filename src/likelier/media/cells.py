@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 SAMPLE_ROWS = 200
 
 _CAPTION_NAMES = ("text", "message", "body", "caption", "description")
+_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|\x1a\x45\xdf\xa3|....ftyp", re.DOTALL)
 _USUAL_NAME = re.compile(r"(image|img|photo|picture|video|clip)s?[ _]?(path|file|url)?", re.I)
 
 
@@ -82,4 +83,6 @@ def _sample(frame: "pl.DataFrame", name: str) -> list[Any]:
 
 
 def _is_picture(cell: Any) -> bool:
-    return isinstance(cell, bytes) or (isinstance(cell, str) and bool(DATA_URL.match(cell)))
+    if isinstance(cell, bytes):
+        return bool(_SIGNATURE.match(cell))
+    return isinstance(cell, str) and bool(DATA_URL.match(cell))

@@ -57,7 +57,7 @@ def survey(media: Media) -> tuple[bytes, bool]:
     with _named(media), _opened(media.source) as file:
         check_bytes(file.seek(0, os.SEEK_END), MAX_VIDEO_BYTES)
         file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
         return digest, _container(file) is not None or images.is_animated(file)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from likelier.content import MAX_VALUES
+from likelier.content import MAX_VALUES, refuse_repeats
 from likelier.errors import InvalidRequest, shorten
 from likelier.specs import Pretrained
 
@@ -109,6 +109,7 @@ def with_paths(state: Any, *folders: Path) -> Any:
 
     if not isinstance(state, Mapping):
         return field(state, False)
+    refuse_repeats(state, ("state",))
     changed = {key: field(value, key in KEYS) for key, value in state.items()}
     return state if all(changed[key] is value for key, value in state.items()) else changed
 

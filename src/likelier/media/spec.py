@@ -20,6 +20,6 @@ class PictureTrunkSpec(Spec):
     encoder: Pretrained
     text: Pretrained | None = None
     ordered: bool = False
-    frames: int = Field(FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
+    frames: int = Field(default=FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
     fields: tuple[str, ...] = ()
     optional: bool = False

@@ -114,7 +114,8 @@ class PictureTrunk(PooledTrunk):
 
     def _pseudo_tokens(self, frames: Sequence[np.ndarray]) -> list[torch.Tensor]:
         """[3, width] for each frame. Frames of one shape share a pass."""
-        by_shape, tokens = defaultdict(list), {}
+        by_shape = defaultdict(list)
+        tokens: dict[int, torch.Tensor] = {}
         for index, frame in enumerate(frames):
             by_shape[frame.shape].append(index)
         most = _PICTURES_AT_ONCE["cpu" if self._device.type == "cpu" else "gpu"]

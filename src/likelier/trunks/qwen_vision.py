@@ -75,10 +75,11 @@ class QwenVisionTrunk(CausalTrunk):
         if not self.pretrained["engine"].shares:
             problem = "this model's kind of position is not supported with pictures. Send text."
             raise InvalidRequest(problem, ("state",))
-        branches, parts = self._branches(questions), list(scene_of(state).parts)
+        branches, parts = self._branches(questions), scene_of(state).parts
         room, root = self._room(branches), _Root()
-        root.add_text(self._root(parts.pop(0) if isinstance(parts[0], str) else ""))  # type: ignore[arg-type]
-        for part in parts:
+        opening = parts[0] if isinstance(parts[0], str) else ""
+        root.add_text(self._root(opening))
+        for part in parts[bool(opening) :]:
             if isinstance(part, str):
                 root.add_text(self._tokenize(part))
                 continue
@@ -106,7 +107,8 @@ class QwenVisionTrunk(CausalTrunk):
     def _inputs(self, pack: Pack) -> dict[str, torch.Tensor]:
         """The pictures of a root that is recalled from the cache are not read again."""
         embeddings = self._embed(pack.tokens.clamp(min=0))
-        places, seen = pack.positions[: pack.rows].repeat(3, 1), []
+        places = pack.positions[: pack.rows].repeat(3, 1)
+        seen: list[torch.Tensor] = []
         for index, (tree, start) in enumerate(zip(pack.trees, pack.branch_starts, strict=True)):
             if isinstance(tree, Illustrated):
                 shift = int(tree.places.max()) + 1 - tree.windows.size

@@ -15,7 +15,7 @@ import torch
 from torch.nn import functional
 
 from likelier.content import render
-from likelier.engine.cache import Cache
+from likelier.engine.cache import Cache, Memory
 from likelier.engine.hardware import Hardware
 from likelier.engine.tree import NO_WINDOWS, Tokens, Tree
 from likelier.errors import TooLarge, shorten
@@ -111,8 +111,9 @@ class SiglipTrunk(OpenTrunk):
             tokens = torch.from_numpy(np.stack([np.frombuffer(key, np.int64) for key in keys]))
             output = self.pretrained.text_model(input_ids=tokens.to(self.pretrained.device))
             for key, row in zip(keys, output.pooler_output.float(), strict=True):
-                vectors[key] = memory = {"vector": functional.normalize(row, dim=0)}
+                memory: Memory = {"vector": functional.normalize(row, dim=0)}
                 self._known.put(key, memory)
+                vectors[key] = memory
         return torch.stack([(vectors[row.tobytes()] or {})["vector"] for row in captions])
 
     def _write(self, questions: tuple[Question, ...]) -> np.ndarray:

@@ -71,6 +71,7 @@ def _settings(given: dict[str, Any]) -> HistorySettings:
         "--accurate and --head open are for text alone. Drop them.": (
             settings.accurate or settings.head == "open"
         ),
+        "a history cannot hold pictures. Drop --image.": bool(settings.image),
         "a history has one note. Name the other columns with --feature.": len(settings.text) > 1,
         "--lora adapts a language model. Name one with --trunk.": (
             settings.lora and not settings.trunk
