@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from likelier.answers import Answer, Result
     from likelier.estimator import Classifier
     from likelier.fitting.api import fit
+    from likelier.histories.reading import read_histories
     from likelier.loading import load
     from likelier.model import Model
 
@@ -24,6 +25,7 @@ __all__ = [
     "Score",
     "fit",
     "load",
+    "read_histories",
 ]
 
 # These need torch, which takes seconds to import, so they load on first use.
@@ -33,6 +35,7 @@ _LAZY = {
     "Model": "model",
     "load": "loading",
     "fit": "fitting.api",
+    "read_histories": "histories.reading",
     "Classifier": "estimator",
 }
 

@@ -22,6 +22,7 @@ from likelier.errors import InvalidRequest
 from likelier.explanations import text_ablations, with_evidence
 from likelier.folder import FITTED_WEIGHTS, OPEN_WEIGHTS, Stored
 from likelier.heads import FittedNetwork, OpenNetwork
+from likelier.histories.history import History
 from likelier.media.ablations import picture_ablations
 from likelier.media.sources import holds_media, with_paths
 from likelier.questions import Question
@@ -103,7 +104,7 @@ class Model:
         A state past the model's limit is refused, unless `truncate` allows cutting its end.
         `explain` adds to each answer the parts of the state that moved it most.
         """
-        job = self.prepare(with_paths(state), questions, truncate=truncate, explain=explain)
+        job = self.prepare(_local(state), questions, truncate=truncate, explain=explain)
         return self.run([job])[0]
 
     def decide_many(
@@ -122,7 +123,7 @@ class Model:
         def jobs() -> Iterator[Job]:
             for index, state in enumerate(states):
                 try:
-                    yield self._job(with_paths(state), routes, truncate, explain)
+                    yield self._job(_local(state), routes, truncate, explain)
                 except InvalidRequest as error:
                     if error.location[:1] != ("state",):
                         raise
@@ -304,3 +305,8 @@ class Model:
         return Answer(
             question, tuple(values[order].tolist()), fixed.head, calibrated, review, plausible
         )
+
+
+def _local(state: Any) -> Any:
+    """A row of a table of histories names no picture, and looking would spell out its events."""
+    return state if isinstance(state, History) else with_paths(state)

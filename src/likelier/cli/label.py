@@ -9,6 +9,7 @@ import typer
 
 from likelier.cli import options
 from likelier.errors import LikelierError
+from likelier.histories.folders import tables_in
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def label(
         raise LikelierError("--workers counts Ray workers. Add --ray ADDRESS, or drop it.")
     if not table.exists():
         raise LikelierError(f"There is no file {table}. Check the path.")
+    table, events = tables_in(table, events)
     if ray is None:
         from likelier.tables import check_destination
 

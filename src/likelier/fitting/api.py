@@ -46,6 +46,7 @@ def fit(
     if is_about_histories(data, options):
         return fit_histories(data, questions, {"text": text, "label": label, **options})
     given = {key: str(v) if isinstance(v, PathLike) else v for key, v in options.items()}
+    given = {key: value for key, value in given.items() if value is not None}
     settings = validate_settings({"text": text, "label": label, **given}, FitSettings, "fit")
     if settings.per_class and settings.max_error is None:
         raise LikelierError("--per-class needs --max-error. Give the error rate to allow.")

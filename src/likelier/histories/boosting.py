@@ -1,7 +1,8 @@
 """Gradient boosting on the aggregates: fitted by scikit-learn, and kept as tensors."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -52,23 +53,48 @@ class Forest(nn.Module):
         return self.prior.repeat(len(rows), 1).index_add_(1, self.outputs, leaves)
 
 
+class Booster(NamedTuple):
+    """A scikit-learn model of each aggregate's bin. `edges` is [aggregates, bins]: their tops."""
+
+    model: Any
+    edges: np.ndarray
+
+    @property
+    def rounds(self) -> int:
+        return int(self.model.n_iter_)
+
+    def trees(self) -> Iterator[np.ndarray]:
+        """Each tree's nodes, with thresholds on the aggregates themselves."""
+        for tree in chain.from_iterable(self.model._predictors):
+            nodes = tree.nodes.copy()
+            bins = np.minimum(nodes["num_threshold"], self.edges.shape[1] - 1).astype(int)
+            nodes["num_threshold"] = self.edges[nodes["feature_idx"], bins]
+            yield nodes
+
+
 def boost(
     train: Labelled, seed: int, *, watch: Labelled | None = None, rounds: int | None = None
-) -> Any:
+) -> Booster | None:
     """Stops after `rounds`, or when `watch` gains no more. None if the labels are all alike."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     aggregates, labels, weights = train
     if len(np.unique(labels)) < 2:
         return None
+    # Scikit-learn's own binning of weighted rows takes ten times as long as growing the trees.
+    count = int(np.clip(len(labels) // 100, 32, 255))
+    edges = np.stack([_edges(column, count) for column in aggregates.T])
     watched = {}
     if watch is not None and (known := np.isin(watch[1], labels)).any():
-        names = ("X_val", "y_val", "sample_weight_val")
-        watched = {name: values[known] for name, values in zip(names, watch, strict=True)}
-    booster = HistGradientBoostingClassifier(
+        watched = {
+            "X_val": binned(watch[0][known], edges),
+            "y_val": watch[1][known],
+            "sample_weight_val": watch[2][known] / weights.mean(),
+        }
+    model = HistGradientBoostingClassifier(
         learning_rate=0.07,
         max_iter=300 if watched else rounds or 50,
-        max_bins=int(np.clip(len(labels) // 100, 32, 255)),
+        max_bins=count,
         max_depth=MAX_DEPTH,
         max_leaf_nodes=24,
         l2_regularization=1.0,
@@ -77,24 +103,41 @@ def boost(
         n_iter_no_change=15,
         random_state=seed,
     )
-    # Scikit-learn refuses a column with no value at all.
-    aggregates = np.where(np.isnan(aggregates).all(0), 0, aggregates)
-    return booster.fit(aggregates, labels, weights, **watched)
+    bins = binned(aggregates, edges)
+    bins[:, np.isnan(bins).all(0)] = 0  # Scikit-learn refuses a column with no value at all.
+    return Booster(model.fit(bins, labels, weights / weights.mean(), **watched), edges)
 
 
-def as_forest(boosters: Sequence[Any], option_counts: Sequence[int]) -> Forest:
+def binned(aggregates: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    places = [tops.searchsorted(column) for tops, column in zip(edges, aggregates.T, strict=True)]
+    return np.where(np.isnan(aggregates), np.nan, np.array(places, float).T)
+
+
+def _edges(column: np.ndarray, count: int) -> np.ndarray:
+    """Halfway between neighbouring values, near the quantiles, and then infinite."""
+    values, times = np.unique(column[~np.isnan(column)], return_counts=True)
+    cuts = np.arange(len(values))
+    if len(values) > count:
+        cuts = np.unique(times.cumsum().searchsorted(np.arange(1, count) * times.sum() / count))
+    cuts = cuts[cuts < len(values) - 1]
+    edges = np.full(count, np.inf, np.float32)
+    edges[: len(cuts)] = (values[cuts] + values[cuts + 1]) / 2
+    return edges
+
+
+def as_forest(boosters: Sequence[Booster | None], option_counts: Sequence[int]) -> Forest:
     """Scikit-learn has no public view of these trees, so a test compares the predictions."""
     prior = np.zeros(sum(option_counts))
-    trees, outputs, first = [], [], 0
+    trees: list[np.ndarray] = []
+    outputs, first = [], 0
     for booster, count in zip(boosters, option_counts, strict=True):
         if booster is not None:
-            places = first + booster.classes_
+            places = first + booster.model.classes_
             prior[first : first + count], prior[places[0]] = _ABSENT_LOGIT, 0
             places = places[1:] if len(places) == 2 else places  # One logit, against 0.
-            prior[places] = booster._baseline_prediction.ravel()
-            for step in booster._predictors:
-                trees += [tree.nodes for tree in step]
-                outputs += places.tolist()
+            prior[places] = booster.model._baseline_prediction.ravel()
+            trees += booster.trees()
+            outputs += places.tolist() * booster.rounds
         first += count
     sizes = np.array([len(tree) for tree in trees], int)
     forest = Forest(int(sizes.sum()), len(trees), len(prior))
@@ -104,12 +147,9 @@ def as_forest(boosters: Sequence[Any], option_counts: Sequence[int]) -> Forest:
     nodes, roots = np.concatenate(trees), sizes.cumsum() - sizes
     left, right = (nodes[side] + roots.repeat(sizes) for side in ("left", "right"))
     branches = np.stack([left, right, np.where(nodes["missing_go_to_left"], left, right)], 1)
-    # Aggregates are single precision, so a threshold that is rounded down splits them the same.
-    threshold = nodes["num_threshold"].astype(np.float32)
-    lower = np.nextafter(threshold, -np.inf)
     arrays = {
         "feature": nodes["feature_idx"],
-        "threshold": np.where(threshold > nodes["num_threshold"], lower, threshold),
+        "threshold": nodes["num_threshold"],
         "branches": np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], branches),
         "value": nodes["value"],
         "roots": roots,

@@ -82,7 +82,7 @@ def usual_column(rows: pl.DataFrame, usual: Sequence[str], taken: Collection[str
     """A column that no flag names, and whose own name says what it is for."""
     free = set(usual) - set(map(plain_name, taken))
     for name in (name for name in rows.columns if plain_name(name) in free):
-        log.info(f"Using the column '{shorten(name)}' as the {usual[0]}.")
+        log.info(f"Using the column '{shorten(name)}' as each row's {usual[0]}.")
         return name
     return None
 
@@ -116,6 +116,7 @@ def _with_events(
         fields = event_fields(rest, names.event_features, outcomes)
         described = {
             "timestamp": describe(events[timestamp], "time"),
+            "entity": entity,
             "event_id": event_id,
             "events": fields,
             "unused": (entity, *(c for c in rest.columns if c not in {f.name for f in fields})),

@@ -9,10 +9,11 @@ from torch import nn
 
 from likelier.histories.features import Coded, code_count, elapsed, featurise
 from likelier.histories.history import NO_FOCUS, Histories, History, together
+from likelier.histories.numbers import PlainNumbers, RampedNumbers, Standardised
 from likelier.histories.spec import HistoryTrunkSpec
 
-_STANDARD_RANGE = 6.0
-_SAMPLE = 4096
+_SAMPLE = 8192
+_EVENT_NOISE_SHARE = 0.35
 
 
 class Tokens(NamedTuple):
@@ -30,37 +31,20 @@ class Tokens(NamedTuple):
 class RowEncoder(nn.Module):
     """Numbers, categories and words as one vector. Each may be missing."""
 
-    centre: torch.Tensor
-    gain: torch.Tensor
-
-    def __init__(self, numbers: int, codes: int, width: int) -> None:
+    def __init__(self, numbers: Standardised, codes: int) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(2, numbers))
-        self.register_buffer("gain", torch.ones(2, numbers))
-        self.values = nn.Linear(numbers, width)
-        self.gaps = nn.Linear(numbers, width, bias=False)
-        self.codes = nn.Parameter(torch.zeros(max(codes, 1), width))
+        self.numbers = numbers
+        self.codes = nn.Parameter(torch.zeros(max(codes, 1), numbers.linear.out_features))
 
     def standardise(self, numbers: np.ndarray) -> None:
-        """What never varied in training is ignored, since its weights have learned nothing."""
-        for row, table in enumerate((numbers, np.isnan(numbers))):
-            known = np.ma.masked_invalid(table.astype(float))
-            spread = known.std(0).filled(0)
-            gain = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.1) if row == 0 else 1, 0)
-            self.centre[row] = torch.from_numpy(known.mean(0).filled(0))
-            self.gain[row] = torch.from_numpy(gain)
+        self.numbers.standardise(self._tensor(numbers))
 
     def forward(self, rows: Coded) -> torch.Tensor:
-        numbers = self._tensor(rows.numbers)
-        values = ((numbers - self.centre[0]) * self.gain[0]).nan_to_num_(0.0)
-        output = self.values(values.clamp_(-_STANDARD_RANGE, _STANDARD_RANGE))
-        varied = self.gain[1].nonzero()[:, 0]
-        gaps = numbers[:, varied].isnan().float() - self.centre[1, varied]
-        output = output + gaps @ self.gaps.weight[:, varied].T
+        output = self.numbers(self._tensor(rows.numbers))
         if rows.categories.size:
             codes = self._tensor(rows.categories)
             output = output + nn.functional.embedding_bag(codes, self.codes, mode="sum")
-        for column in rows.texts.T if len(numbers) else ():
+        for column in rows.texts.T if len(output) else ():
             texts, places = np.unique(column, return_inverse=True)
             words = [rows.words[text] for text in texts]
             lengths = np.array([len(codes) for codes in words])
@@ -84,18 +68,21 @@ class EventEncoder(nn.Module):
         self.spec, fields = spec, spec.fields
         self.summary_width = 2 * spec.event_width
         summary, events, *_ = self._rows([History(Histories.blank(fields), 0)])
-        self.summary = RowEncoder(
-            summary.numbers.shape[1], code_count(fields.of_decisions), self.summary_width
-        )
-        self.events = RowEncoder(
-            events.numbers.shape[1], code_count(fields.events), spec.event_width
-        )
+        ramped = RampedNumbers(summary.numbers.shape[1], self.summary_width)
+        self.summary = RowEncoder(ramped, code_count(fields.of_decisions))
+        plain = PlainNumbers(events.numbers.shape[1], spec.event_width)
+        self.events = RowEncoder(plain, code_count(fields.events))
 
     @torch.no_grad()
-    def standardise(self, histories: Sequence[History]) -> None:
-        """Sets the scale of every number from the training rows."""
-        self.summary.standardise(self.aggregates(histories[:: len(histories) // 50_000 + 1]))
-        self.events.standardise(self._rows(histories[:: len(histories) // _SAMPLE + 1])[1].numbers)
+    def standardise(self, histories: Sequence[History], noise: float) -> None:
+        """Sets the scale of every number from the training rows, and the noise of training."""
+        order = np.random.default_rng(0).permutation(len(histories))[:_SAMPLE]
+        sample = [histories[row] for row in order]
+        self.summary.standardise(self.aggregates(sample))
+        self.events.standardise(
+            self._rows(sample[: 1 + 4 * _SAMPLE // self.spec.window])[1].numbers
+        )
+        self.summary.numbers.noise, self.events.numbers.noise = noise, _EVENT_NOISE_SHARE * noise
 
     def aggregates(self, histories: Sequence[History]) -> np.ndarray:
         source, rows = together(histories)

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from likelier.histories.fields import read_column
 from likelier.histories.history import NO_FOCUS, Histories, History, Rows
 from likelier.histories.spec import Field, Schema
 from likelier.surfaces.headline import Terms
+from likelier.tables import read_table
 from likelier.tables.columns import plain_name
 
 MAX_EVENTS = 20_000
@@ -27,23 +30,42 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d
 
 
 def parse_history(state: Any, schema: Schema) -> History:
+    return parse_with_events(state, schema)[0]
+
+
+def parse_with_events(state: Any, schema: Schema) -> tuple[History, list[Any]]:
+    """The history, and each of its events as it was sent."""
+    state = _shaped(state, schema)
+    decision, sent = _decision(state, schema), _sent_events(state, schema)
+    events = _events(sent, schema)
+    order = events.time.argsort(kind="stable")
+    order = order[events.time[order] < decision.time[0]]
+    events = events.take(order)
+    focus = _focus(state.get("focus"), events, schema)
+    history = History(Histories.one(schema, events, decision, focus, _terms(state)), 0)
+    return history, [sent[place] for place in order.tolist()]
+
+
+def _shaped(state: Any, schema: Schema) -> Mapping[str, Any]:
+    """A model that reads only a note takes plain text, and features may stand at the top level."""
+    if isinstance(state, str) and schema.note and not (schema.timestamp or schema.features):
+        return {"text": state}
     if not isinstance(state, Mapping):
         shape = '{"events": [...], "as_of": ...}' if schema.timestamp else '{"features": {...}}'
         raise InvalidRequest(f"this model reads an object like {shape}.", ("state",))
     refuse_repeats(state, ("state",))
+    features = [field.name for field in schema.features if state.get("features") is None]
+    if loose := {key: state[key] for key in features if key in state}:
+        state = {key: state[key] for key in state if key not in loose} | {"features": loose}
     for key in state:
         if key not in _KEYS:
-            raise InvalidRequest(f"unknown field. {suggest(str(key), _KEYS)}", ("state", str(key)))
+            hint = suggest(str(key), [*_KEYS, *features])
+            raise InvalidRequest(f"unknown field. {hint}", ("state", str(key)))
     for key, read in (("events", schema.timestamp), ("text", schema.note)):
-        if read is None and state.get(key) not in (None, "", []):
+        sent = state.get(key)
+        if read is None and not (sent is None or (isinstance(sent, str | list) and not sent)):
             raise InvalidRequest("this model was fitted with none. Leave it out.", ("state", key))
-
-    decision = _decision(state, schema)
-    events = _events(state, schema)
-    order = events.time.argsort(kind="stable")
-    events = events.take(order[events.time[order] < decision.time[0]])
-    focus = _focus(state.get("focus"), events, schema)
-    return History(Histories.one(schema, events, decision, focus, _terms(state)), 0)
+    return state
 
 
 def _decision(state: Mapping[str, Any], schema: Schema) -> Rows:
@@ -59,19 +81,31 @@ def _decision(state: Mapping[str, Any], schema: Schema) -> Rows:
     return Rows(time.astype(np.int64), columns)
 
 
-def _events(state: Mapping[str, Any], schema: Schema) -> Rows:
+def _sent_events(state: Mapping[str, Any], schema: Schema) -> Sequence[Any]:
     if schema.timestamp is None:
-        return Rows(np.zeros(0, np.int64), {})
+        return []
     events, location = state.get("events"), ("state", "events")
+    if type(events).__name__ == "DataFrame":
+        events = read_table(events).head(MAX_EVENTS + 1).to_dicts()
     if not isinstance(events, list | tuple):
         raise InvalidRequest("give a list of events, which may be empty.", location)
     if len(events) > MAX_EVENTS:
         raise TooLarge(f"more than {MAX_EVENTS:,} events. Send the latest.", location)
+    return events
+
+
+def _events(events: Sequence[Any], schema: Schema) -> Rows:
+    if schema.timestamp is None:
+        return Rows(np.zeros(0, np.int64), {})
+    location = ("state", "events")
     columns = _columns(events, [schema.timestamp, *schema.stored], schema.unused, location)
     times = columns.pop(schema.timestamp.name)
     if len(undated := np.flatnonzero(np.isnan(times))):
         problem = f"has no '{shorten(schema.timestamp.name)}'. Give every event its time."
         raise InvalidRequest(problem, (*location, int(undated[0])))
+    if len({str(event[schema.entity]) for event in events if schema.entity in event}) > 1:
+        problem = f"they have more than one '{shorten(str(schema.entity))}'. Send one customer's."
+        raise InvalidRequest(problem, location)
     return Rows(times.astype(np.int64), columns)
 
 
@@ -121,7 +155,7 @@ def _plain_column(values: list[Any], field: Field) -> np.ndarray | None:
     """What programs usually send, read some twenty times faster than by the table readers."""
     types = set(map(type, values)) - {type(None)}
     try:
-        if field.kind == "number" and types <= {int, float}:
+        if field.kind == "number" and all(issubclass(kind, Real | Decimal) for kind in types):
             numbers = np.array(values, float)
             return None if np.isinf(numbers).any() else numbers
         if field.kind == "time" and types <= {str} and all(v and _ISO.fullmatch(v) for v in values):

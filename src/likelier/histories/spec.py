@@ -33,11 +33,13 @@ class Field(Spec):
 class Schema(Spec):
     """The fields of an event and of a decision. With no `timestamp`, there are no events.
 
-    `event_id` is the column by which a decision names its focus. `unused` are the event columns
-    that the model was shown and does not read. `note` is None for a model that reads no note.
+    `entity` is the events' column of customers, and `event_id` the one by which a decision names
+    its focus. `unused` are the event columns that the model was shown and does not read. `note` is
+    None for a model that reads no note.
     """
 
     timestamp: Field | None = None
+    entity: str | None = None
     event_id: str | None = None
     events: tuple[Field, ...] = ()
     unused: tuple[str, ...] = ()

@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from torch import nn
 
+from likelier.content import checked
 from likelier.engine.hardware import Hardware
 from likelier.explanations import text_ablations
 from likelier.histories.encoder import EventEncoder
 from likelier.histories.history import Histories, History, together
-from likelier.histories.request import parse_history
+from likelier.histories.request import parse_history, parse_with_events
 from likelier.histories.spec import HistoryTrunkSpec
 from likelier.surfaces.headline import Terms
 from likelier.trunks.base import PooledTrunk, within
 
 MAX_NOTE_TOKENS = 1024
+MAX_EXPLAINED_EVENTS = 128
 _ATTENTION_HEADS = 4
 
 
@@ -46,13 +48,17 @@ class HistoryTrunk(PooledTrunk):
         return Reading(history, 1 + min(history.length, self.spec.window))
 
     def ablations(self, state: Any) -> list[tuple[Any, History]]:
-        """Each event in the window but the focus, each feature, and each sentence of the note."""
-        history = History(self._history(state).alone(), 0)
-        fields, (focus,) = self.spec.fields, history.source.focus
+        """Each of the window's latest events but the focus, each feature, and each sentence."""
+        fields, sent = self.spec.fields, None
+        if isinstance(state, History):
+            history = History(self._history(state).alone(), 0)
+        else:
+            history, sent = parse_with_events(state, fields)
         places, real = self.encoder.window(history.source, np.zeros(1, int))
-        events = [index for index in places[real].tolist() if index != focus]
+        events = [index for index in places[real].tolist() if index != history.source.focus[0]]
         found: list[tuple[Any, Histories]] = [
-            (history.event(index), history.without_event(index)) for index in events
+            (checked(sent[i], ("state",)) if sent else history.event(i), history.without_event(i))
+            for i in events[-MAX_EXPLAINED_EVENTS:]
         ]
         features = history.features()
         found += [
@@ -105,7 +111,10 @@ class CompactTrunk(HistoryTrunk):
         hidden = (self.own(events) + previous + self.context(context)[:, None]).relu()
         scores = self.scores(hidden).transpose(1, 2).masked_fill(~real[:, None], -1e4)
         attended = (scores.softmax(2) * real[:, None]) @ hidden
-        return self.dropout(torch.cat([context, self.merge(attended.flatten(1))], 1)).float()
+        attended = attended.flatten(1)
+        if self.training:  # Noise on single events averages out here, so it is added again.
+            attended = attended + self.encoder.events.numbers.noise / 2 * torch.randn_like(attended)
+        return self.dropout(torch.cat([context, self.merge(attended)], 1)).float()
 
 
 class LanguageTrunk(HistoryTrunk):

@@ -184,8 +184,9 @@ def _choose_reader(model: Model, table: Table, task: Task) -> tuple[Columns, dic
     """The reader and, if it reads text, the table's column for each name that it knows."""
     reader = model.reader
     if reader is not None and not isinstance(reader, TextColumns):
-        if task.text or task.image:
-            flag = "--text" if task.text else "--image"
+        other = set(map(plain_name, task.text)) - set(map(plain_name, reader.columns))
+        if other or task.image:
+            flag = "--text" if other else "--image"
             raise LikelierError(f"this model reads the columns that it was fitted on. Drop {flag}.")
         return reader, {}
     if task.events is not None:

@@ -41,6 +41,8 @@ def fit_histories(data: Any, questions: Questions | None, options: Mapping[str, 
     asked = None if questions is None else parse_questions(questions)
     asking = what_to_ask(table, frame, surface, asked, settings)
     taken = [*asking.outcomes, *settings.feature]
+    weight = settings.weight or usual_column(frame, ["weight"], taken)
+    settings = settings.model_copy(update={"weight": weight})
     names = HistoryNames(
         entity=settings.entity,
         timestamp=settings.timestamp,
@@ -58,6 +60,11 @@ def fit_histories(data: Any, questions: Questions | None, options: Mapping[str, 
     columns = describe_columns(frame, context, names, asking.outcomes)
     columns = columns.model_copy(update={"log": asking.log})
     rows = history_rows(table, frame, columns, context, asking.questions, asking.labels, settings)
+    if columns.fields.timestamp and not any(state.length for state in rows.states):
+        raise LikelierError(
+            f"no row of {table.name} has an event of its customer before its time. Check the ids "
+            "and the dates of both tables."
+        )
     del context  # The table of events is large, and all that matters has been copied out of it.
     return run_fit(rows, partial(teach_histories, asking, settings), find(settings.base), settings)
 
@@ -68,8 +75,8 @@ def _settings(given: dict[str, Any]) -> HistorySettings:
         "--per-class needs --max-error. Give the error rate to allow.": (
             settings.per_class and settings.max_error is None
         ),
-        "--accurate and --head open are for text alone. Drop them.": (
-            settings.accurate or settings.head == "open"
+        "--accurate, --image and --head open do not go with histories. Drop them.": (
+            settings.accurate or settings.image or settings.head == "open"
         ),
         "a history cannot hold pictures. Drop --image.": bool(settings.image),
         "a history has one note. Name the other columns with --feature.": len(settings.text) > 1,

@@ -12,6 +12,7 @@ from likelier.evaluation import Report, Table
 from likelier.evaluation.bootstrap import Bootstrap, Draws, interval
 from likelier.evaluation.metrics import calibration_error
 from likelier.evaluation.ranking import OneVsRest
+from likelier.evaluation.tables import span
 from likelier.fitting.histories.logs import policy_findings
 from likelier.fitting.histories.rows import LabelledHistories
 from likelier.fitting.labelled import Labelled
@@ -24,6 +25,7 @@ from likelier.surfaces.headline import Headline
 
 LATEST_SHARE = 0.2
 FEWEST_LATEST_ROWS = 30
+SUSPICIOUS_ROC_AUC = 0.999
 
 _AREAS = ("roc_auc", "average_precision")
 
@@ -55,17 +57,16 @@ def findings(
         known = np.flatnonzero(data.has_label(name))
         if areas := [a for side in own if (a := _areas(data, name, known, side, groups))]:
             model, network, boosted = (side["roc_auc"][0] for side in areas)
-            notes[-1] += (
-                f" ROC-AUC {model:.3f}, against {boosted:.3f} for boosting alone and "
-                f"{network:.3f} for the network alone."
-            )
+            notes[-1] += f" ROC-AUC {model:.3f}; network {network:.3f}, boosting {boosted:.3f}."
+            if boosted > SUSPICIOUS_ROC_AUC and data.states[0].source.schema.features:
+                notes[-1] += " That is nearly perfect: check that no feature gives the label away."
             rows += _beside_the_baseline(data, name, known, own, areas)
     tables = [
         Table(
             title="Beside gradient boosting on aggregates",
-            columns=["Question", "Answered by", "ROC-AUC", "Average precision", "ECE"],
+            columns=["Question", "Scorer", "ROC-AUC", "Average precision", "ECE"],
             rows=rows,
-            caption="The gain is the model's over boosting, with a paired 95% interval.",
+            caption="The gain is the model's over boosting, and its interval is from a paired bootstrap.",
         ),
         *_latest_period(data, scores, groups),
     ]
@@ -108,8 +109,8 @@ def add_findings(
 
 def _answerer(share: float) -> str:
     if share in (0, 1):
-        return f"{'gradient boosting' if share else 'the network'}, which validated best"
-    return f"a blend of the network ({1 - share:.0%}) and gradient boosting, which validated best"
+        return "gradient boosting alone" if share else "the network alone"
+    return f"a blend of the network ({1 - share:.0%}) and gradient boosting"
 
 
 def _areas(
@@ -132,12 +133,9 @@ def _beside_the_baseline(
         ece = calibration_error(side[known].max(1), side[known].argmax(1) == labels, weights)
         rows.append([name, who, *(float(found[area][0]) for area in _AREAS), ece])
     gains = [areas[0][area] - areas[2][area] for area in _AREAS]
-    return [*rows, [name, "gain", *map(_with_interval, gains), None]]
-
-
-def _with_interval(gain: Draws) -> str:
-    ends = interval(gain, -1, 1)
-    return f"{gain[0]:+z.3f}" + (f" ({ends[0]:z.3f} to {ends[1]:z.3f})" if ends else "")
+    spans = [span(interval(gain, -1, 1)) for gain in gains]
+    rows.append([name, "gain", *(f"{gain[0]:+z.3f}" for gain in gains), None])
+    return [*rows, [name, "95% interval", *spans, None]]
 
 
 def _latest_period(data: Labelled, scores: Mapping[str, Scores], groups: np.ndarray) -> list[Table]:
@@ -151,15 +149,12 @@ def _latest_period(data: Labelled, scores: Mapping[str, Scores], groups: np.ndar
         for who, side in (("model", own.model), ("boosting", own.boosted)):
             if found := _areas(data, name, late, side, groups):
                 rows.append([name, who, len(late), *(float(found[area][0]) for area in _AREAS)])
-    forward = data.times is not None
     return [
         Table(
             title=f"The latest period, from {spelled(since)[:10]}",
-            columns=["Question", "Answered by", "Rows", "ROC-AUC", "Average precision"],
+            columns=["Question", "Scorer", "Rows", "ROC-AUC", "Average precision"],
             rows=rows,
-            caption=""
-            if forward
-            else "This tests the future only if the model was fitted on earlier dates. "
+            caption="This tests the future only if the model was fitted on earlier dates. "
             "`likelier fit --time COLUMN` holds out the latest rows.",
         )
     ]

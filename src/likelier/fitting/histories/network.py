@@ -21,6 +21,7 @@ from likelier.training import loop
 from likelier.weights import make_trainable
 
 _ADAPTER_RATE_SHARE = 0.2
+_WATCHED_ROWS = 6000
 
 
 def new_network(spec: FittedSpec, seed: int, hardware: Hardware) -> FittedNetwork:
@@ -38,12 +39,14 @@ def teach_network(
     prepared: Sequence[Reading],
     data: Labelled,
     asking: Asking,
-    rows: tuple[np.ndarray, np.ndarray | None],
     schedule: dict[str, Any],
     settings: FitSettings,
-) -> int:
-    """Trains on the first of `rows` and stops by the second. Gives the steps that did best."""
-    train, held = rows
+    train: np.ndarray,
+    held: np.ndarray | None,
+) -> None:
+    """Keeps the weights that do best on the `held` rows, or with none, the last."""
+    if held is not None:
+        held = np.random.default_rng(0).permutation(held)[:_WATCHED_ROWS]
     factors = [_class_factors(data, name, train, asking) for name in data.questions]
     device = network.landmarks.device
     # Weighting a class multiplies its odds. Adding that here leaves the network's own odds true.
@@ -64,8 +67,12 @@ def teach_network(
         },
     ]
     learner = FittedLearner(network, forward, data, train, held, scales, groups)
-    history = loop.run(learner, taught, title="Teaching the network").history
-    return int(min(history, key=lambda seen: seen["loss"])["step"]) if history else taught.steps
+    loop.run(learner, taught, title="Teaching the network")
+
+
+def noise_for(rows: int) -> float:
+    """In standard deviations of the inputs. More rows need less of it."""
+    return float(min(3.0, 2.0 * (4000 / rows) ** 0.35))
 
 
 def schedule_for(spec: FittedSpec, rows: int, hardware: Hardware) -> dict[str, Any]:
@@ -77,9 +84,9 @@ def schedule_for(spec: FittedSpec, rows: int, hardware: Hardware) -> dict[str, A
         schedule |= {"batch_size": 16, "learning_rate": 1e-3, "precision": precision}
         return schedule | {"steps": steps, "validate_every": steps // 3}
     size = int(np.clip(rows // 64, 32, 256))
-    steps = int(np.clip(10 * rows / size, 100, 3000))
-    schedule |= {"batch_size": size, "learning_rate": 4e-3, "weight_decay": 0.1}
-    return schedule | {"steps": steps, "validate_every": steps // 10}
+    steps = int(np.clip(8 * rows / size, 80, 1500))
+    schedule |= {"batch_size": size, "learning_rate": 4e-3, "weight_decay": 1.5}
+    return schedule | {"steps": steps, "validate_every": steps // 5}
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from likelier.fitting.labels import targets_of
 from likelier.fitting.settings import FitSettings
 from likelier.fitting.table_rows import labelled_rows
 from likelier.histories.columns import HistoryColumns, LogColumns
+from likelier.histories.describing import usual_column
 from likelier.histories.fields import as_names
 from likelier.histories.folders import tables_in
 from likelier.model import Model
@@ -72,22 +73,24 @@ def history_rows(
     return LabelledHistories(**fields, propensities=propensities)
 
 
-def rows_for(model: Model, path: Path, events: Path | None) -> LabelledHistories:
+def rows_for(model: Model, source: Any, events: Any) -> LabelledHistories:
     """The labelled rows of a table, read as a fitted model remembers it."""
     spec = model.stored.manifest.fitted
-    assert spec is not None and isinstance(columns := spec.columns, HistoryColumns)
-    path, events = tables_in(path, events)
+    assert spec is not None and isinstance(spec.columns, HistoryColumns)
+    columns = spec.columns
+    source, events = tables_in(source, events)
     wanted = {} if columns.log else {name: q.label or name for name, q in spec.questions.items()}
-    table = open_table(path, expect=[*columns.columns, *wanted.values()])
+    table = open_table(source, expect=[*columns.columns, *wanted.values()])
     frame, present = table.read(), set(map(plain_name, table.columns))
     found = {name: label for name, label in wanted.items() if plain_name(label) in present}
     labels = {n: find_column(frame, c, purpose="the label") for n, c in (found or wanted).items()}
     weight = spec.weight if spec.weight and plain_name(spec.weight) in present else None
+    weight = weight or usual_column(frame, ["weight"], [*columns.columns, *labels.values()])
     context, settings = TableContext(table.folder, events), FitSettings(weight=weight)
     rows = history_rows(table, frame, columns, context, model.questions, labels, settings)
     labelled = np.flatnonzero(np.any([rows.has_label(name) for name in rows.questions], axis=0))
     if not len(labelled):
-        raise LikelierError(f"{path} has no labelled row. Fill in its label column.")
+        raise LikelierError(f"{table.name} has no labelled row. Fill in its label column.")
     return rows.take(labelled)
 
 

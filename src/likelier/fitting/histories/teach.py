@@ -1,6 +1,8 @@
 """Teaching on histories: a network, gradient boosting beside it, and the best blend of the two."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,22 @@ from likelier.engine.hardware import Hardware
 from likelier.errors import LikelierError, shorten
 from likelier.fitting.histories.asking import Asking
 from likelier.fitting.histories.findings import Scores, findings
-from likelier.fitting.histories.network import new_network, read, schedule_for, teach_network
+from likelier.fitting.histories.network import (
+    new_network,
+    noise_for,
+    read,
+    schedule_for,
+    teach_network,
+)
 from likelier.fitting.histories.rows import LabelledHistories
 from likelier.fitting.histories.settings import HistorySettings
 from likelier.fitting.labelled import Labelled
 from likelier.fitting.settings import FitSettings
 from likelier.fitting.splits import Split
 from likelier.fitting.taught import Held, Taught, fitted_spec, prepare_all
+from likelier.heads import FittedNetwork
 from likelier.histories.blend import BlendedNetwork, best_share, calibrated
-from likelier.histories.boosting import Forest, as_forest, boost
+from likelier.histories.boosting import Booster, Forest, as_forest, boost
 from likelier.histories.spec import Blend, BlendPart, HistoryTrunkSpec
 from likelier.histories.trunks import HistoryTrunk
 from likelier.histories.vocabulary import learn
@@ -27,6 +36,7 @@ from likelier.manifest import FittedSpec
 from likelier.progress import progress_bar
 from likelier.specs import Lora, Pretrained
 from likelier.trunks.hub import fetch_trunk
+from likelier.weights import learned, restore
 
 
 def teach_histories(
@@ -43,21 +53,29 @@ def teach_histories(
     network = new_network(spec, settings.seed, hardware)
     assert isinstance(network.trunk, HistoryTrunk)
     prepared: Sequence[Any] = prepare_all(network.trunk, data, settings.truncate)
-    network.trunk.encoder.standardise([data.states[row] for row in split.learning])
+    learning = [data.states[row] for row in split.learning]
+    network.trunk.encoder.standardise(learning, noise_for(len(learning)))
     aggregates = network.trunk.encoder.aggregates(data.states)
 
-    turns = map(split.turn, range(split.turns if spec.lora is None else 1))
-    turns = [(train, held) for train, held in turns if len(train) and len(held)]
-    start = {name: t.clone() for name, t in network.state_dict().items() if len(turns) > 1}
+    # A language model is too slow to teach once for each fold.
+    folds = map(split.turn, range(split.turns if spec.lora is None else 1))
+    turns = [(train, held) for train, held in folds if len(train) and len(held)]
     schedule = schedule_for(spec, len(split.learning), hardware)
-    steps, own_logits = [], [read(network, [], hardware)[0]]
-    for turn in turns:
-        steps.append(teach_network(network, prepared, data, asking, turn, schedule, settings))
-        own_logits.append(read(network, [prepared[row] for row in turn[1]], hardware)[0])
-        network.load_state_dict(start, strict=False)
-    if len(turns) != 1:
-        schedule["steps"] = round(np.mean(steps)) if steps else schedule["steps"]
-        teach_network(network, prepared, data, asking, (split.learning, None), schedule, settings)
+    teach = partial(teach_network, network, prepared, data, asking, schedule, settings)
+
+    def logits_of(rows: np.ndarray) -> np.ndarray:
+        return read(network, [prepared[row] for row in rows], hardware)[0]
+
+    if len(turns) == 1:
+        teach(*turns[0])
+        own_logits = [logits_of(turns[0][1])]
+    else:  # So few held-out rows would stop training at random, so it runs its course.
+        own_logits, start = [logits_of(split.learning[:0])], deepcopy(learned(network))
+        for train, held in turns:
+            teach(train, None)
+            own_logits.append(logits_of(held))
+            restore(network, start)
+        teach(split.learning, None)
     forest, boosted_logits = _boost(aggregates, data, turns, split.learning, settings.seed)
 
     rows = np.concatenate([np.arange(0), *(held for _, held in turns)])
@@ -72,10 +90,18 @@ def teach_histories(
         spec.model_copy(update={"blend": blend}),
         blended,
         Held.of(data, rows, logits),
-        read(network, [prepared[row] for row in split.learning], hardware)[1],
+        _pooled(network, prepared, split, hardware),
         notes,
         tables,
     )
+
+
+def _pooled(
+    network: FittedNetwork, prepared: Sequence[Any], split: Split, hardware: Hardware
+) -> torch.Tensor:
+    """Each learning row gets the vector of its customer's first, the only one that is looked at."""
+    _, first, own = np.unique(split.groups[split.learning], return_index=True, return_inverse=True)
+    return read(network, [prepared[row] for row in split.learning[first]], hardware)[1][own]
 
 
 def _describe(data: Labelled, split: Split, asking: Asking, own: HistorySettings) -> FittedSpec:
@@ -108,7 +134,7 @@ def _boost(
 ) -> tuple[Forest, np.ndarray]:
     """Trees grown on every learning row, and the held-out logits of those that chose how many."""
     counts = [len(question.keys) for question in data.questions.values()]
-    boosters: list[list[Any]] = [[] for _ in range(len(turns) + 1)]
+    boosters: list[list[Booster | None]] = [[] for _ in range(len(turns) + 1)]
 
     def labelled(name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows = rows[data.has_label(name)[rows]]
@@ -119,7 +145,7 @@ def _boost(
             for own, (train, held) in zip(boosters, turns, strict=False):
                 own.append(boost(labelled(name, train), seed, watch=labelled(name, held)))
                 advance()
-            grown = [own[-1].n_iter_ for own in boosters[:-1] if own[-1] is not None]
+            grown = [own[-1].rounds for own in boosters[:-1] if own[-1] is not None]
             rounds = round(np.mean(grown)) if grown else None
             boosters[-1].append(boost(labelled(name, learning), seed, rounds=rounds))
             advance()
