@@ -45,6 +45,8 @@ def draws(
     if unknown := sorted(weights.keys() - members.keys()):
         raise LikelierError(f"No source is called '{unknown[0]}'. {suggest(unknown[0], members)}")
     shares = [len(own) ** (1 - balance) * weights.get(name, 1) for name, own in members.items()]
+    if not any(shares):
+        raise LikelierError("source_weights leaves out every source. Give one a weight above 0.")
     random = Random(seed)
 
     def epochs(indexes: list[int]) -> Iterator[int]:

@@ -48,7 +48,7 @@ class DataSettings(Spec):
     max_calibration_questions: PositiveInt | None = 4096
     max_options: int | None = Field(None, ge=2)
     balance: float = Field(0, ge=0, le=1)
-    source_weights: dict[str, Annotated[float, Field(gt=0)]] = Field({})
+    source_weights: dict[str, NonNegativeFloat] = Field({})
     truncate: bool = False
 
 
