@@ -171,3 +171,14 @@ def test_a_base_that_sees_answers_new_questions_and_an_adapter_is_kept(photos, s
     result = model.decide(noise(), model.questions | {"new": likelier.Noul("is it good")})
     assert [answer.head for answer in result.answers.values()] == ["fitted", "open"]
     assert b"lora_B" in model.stored.files["fitted.safetensors"]
+
+
+def test_only_whole_reads_the_edges(photos, fitted):
+    marked = noise(size=(256, 256))
+    marked.paste("white", (0, 0, 1, 256))
+    for model, sees_it in (
+        (likelier.load(fitted), False),
+        (likelier.fit(photos, whole=True, **QUICK), True),
+    ):
+        plain, other = (model.decide(i).probabilities for i in (noise(size=(256, 256)), marked))
+        assert (plain != other) == sees_it

@@ -27,6 +27,7 @@ def fit(
     label: Annotated[list[str] | None, _option("A column of labels. Repeat for more.")] = None,
     image: options.Pictures = None,
     frames: Annotated[int | None, _option("How many frames of a video. [default: 8]")] = None,
+    whole: Annotated[bool, _option("Read the edges of images too.", "--whole")] = False,
     questions: options.QuestionsFile = None,
     ask: options.Ask = None,
     max_error: Annotated[

@@ -1,5 +1,6 @@
 """A fit on states that hold images or video."""
 
+import logging
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,9 @@ from likelier.media.spec import PictureTrunkSpec
 from likelier.model import Model
 from likelier.specs import Pretrained
 from likelier.tables.columns import plain_name
-from likelier.trunks.hub import fetch_trunk
+from likelier.trunks.hub import fetch_trunk, read_config
+
+log = logging.getLogger(__name__)
 
 DINO = Pretrained(name="facebook/dinov2-small", revision="ed25f3a31f01632728cabb09d1542f84ab7b0056")
 
@@ -52,13 +55,18 @@ def fit_pictures(data: Labelled, settings: FitSettings) -> Model:
         ordered |= len(files) > 1 or any(moves for _, moves in files)
         has_text, optional = has_text or bool(scene.text), optional or not files
     encoder = SIGLIP if settings.accurate else DINO
+    folder, encoder = fetch_trunk(Pretrained(name=settings.trunk) if settings.trunk else encoder)
+    centred = read_config(folder).get("model_type") == "dinov2" and not (ordered or settings.whole)
+    if centred:
+        log.info("Reading the middle of each picture. If their edges matter, add --whole.")
     spec = PictureTrunkSpec(
-        encoder=fetch_trunk(Pretrained(name=settings.trunk) if settings.trunk else encoder)[1],
+        encoder=encoder,
         text=fetch_trunk(FAST_TRUNK)[1] if has_text else None,
         ordered=ordered,
         frames=settings.frames,
         fields=data.columns.columns if data.columns else tuple(fields),
         optional=optional,
+        centred=centred,
     )
     data = replace(data, groupings=[*data.groupings, copies])
     return run_fit(data, partial(teach_pretrained, spec), _base(data, settings), settings)

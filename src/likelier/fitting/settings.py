@@ -33,6 +33,7 @@ class FitSettings(Spec):
     text: Names = ()
     image: Names = ()
     frames: int = Field(default=FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
+    whole: bool = False
     label: Names = ()
     group: str | None = None
     time: str | None = None

@@ -12,7 +12,7 @@ class PictureTrunkSpec(Spec):
     """`text` reads the rest of the state. `ordered` is for videos and for several images.
 
     `fields` is the order in which an object's pictures are taken. With `optional`, some of the
-    fitted states had text alone, so a state may.
+    fitted states had text alone, so a state may. `centred` leaves out the pictures' margins.
     """
 
     kind: Literal["pictures"] = "pictures"
@@ -23,3 +23,4 @@ class PictureTrunkSpec(Spec):
     frames: int = Field(default=FRAMES, ge=2, le=MAX_SAMPLED_FRAMES)
     fields: tuple[str, ...] = ()
     optional: bool = False
+    centred: bool = False

@@ -8,6 +8,7 @@ that it has one width at any length, and reads differently backwards.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from likelier.media.spec import PictureTrunkSpec
 from likelier.trunks.automodel import load_automodel
 from likelier.trunks.base import PooledTrunk
 from likelier.trunks.hub import fetch_trunk, read_config
-from likelier.trunks.pixels import Normaliser, fitted_size
+from likelier.trunks.pixels import Normaliser, centre, fitted_size, use_plain_attention
 from likelier.trunks.sentence import SentenceTrunk
 
 VISION_CLASSES = {"dinov2": "Dinov2Model", "siglip": "SiglipVisionModel", "vit": "ViTModel"}
@@ -67,6 +68,7 @@ class PictureTrunk(PooledTrunk):
         self.width = self._seen_width + (self.text.width if self.text else 0)
 
     def specialise(self, hardware: Hardware) -> None:
+        use_plain_attention(self.pretrained, hardware)
         if self.text:
             self.text.specialise(hardware)
 
@@ -104,7 +106,10 @@ class PictureTrunk(PooledTrunk):
         return state if keys == list(state) else {key: state[key] for key in keys}
 
     def _decode(self, media: Sequence[Media]) -> list[np.ndarray]:
-        return [decode(one, self._spec.frames, self._sizing) for one in media]
+        if not self._spec.centred:
+            return [decode(one, self._spec.frames, self._sizing) for one in media]
+        side = min(self._side, isqrt(_IMAGE_PATCHES) * self._patch)
+        return [centre(one, self._spec.frames, side) for one in media]
 
     def _sizing(self, size: Size, moves: bool) -> Size:
         if self._family != "dinov2":

@@ -1,12 +1,15 @@
-"""Pixels as a pretrained vision model expects them, without transformers' image processors."""
+"""What the vision trunks share. Transformers' image processors would need torchvision."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from transformers import AttentionInterface
 
 from likelier.engine.hardware import Hardware
-from likelier.media.decoding import Size
+from likelier.media.decoding import Size, decode
+from likelier.media.sources import Media
 from likelier.trunks.hub import read_config
 
 
@@ -31,3 +34,40 @@ def fitted_size(size: Size, cell: int, cells: int) -> Size:
     ratio = min(max(size[0] / size[1], 1 / cells), cells)
     columns, rows = (max(1, round((cells * r) ** 0.5)) for r in (ratio, 1 / ratio))
     return columns * cell, rows * cell
+
+
+def centre(media: Media, frames: int, side: int) -> np.ndarray:
+    """The square in the middle, 7/8 of the shorter side, as DINOv2's own processor takes it.
+
+    A picture longer than 4:3 is first squeezed to that, so it loses no more than a photo does.
+    """
+
+    def sizing(size: Size, _moves: bool) -> Size:
+        width, height = (round(side * 8 / 7 * min(own / min(size), 4 / 3)) for own in size)
+        return width, height
+
+    pixels = decode(media, frames, sizing)
+    top, left = ((own - side) // 2 for own in pixels.shape[1:3])
+    return pixels[:, top : top + side, left : left + side].copy()
+
+
+def use_plain_attention(model: Any, hardware: Hardware) -> None:
+    """On a CPU in bf16, two matrix products take half the time of torch's fused attention."""
+    if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
+        AttentionInterface.register("likelier_plain", _plain_attention)
+        model.config._attn_implementation = "likelier_plain"
+
+
+def _plain_attention(
+    _module: Any,
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    _mask: None,
+    *,
+    scaling: float,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    # Centring the keys changes no weight, and keeps the logits small enough for bf16.
+    weights = (queries * scaling @ (keys - keys.mean(2, keepdim=True)).mT).softmax(-1)
+    return (weights @ values).transpose(1, 2).contiguous(), None
