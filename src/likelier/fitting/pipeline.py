@@ -61,13 +61,13 @@ def run_fit(data: Labelled, teach: Teach, base: Stored | None, settings: FitSett
         questions[name] = fixed.model_copy(update=changes)
 
     novelty = with_landmarks(taught.network, taught.pooled, split.groups[split.learning])
-    changes = {"questions": questions, "novelty": novelty, "weight": settings.weight}
+    findings = {"questions": questions, "novelty": novelty, "weight": settings.weight}
     manifest = Manifest(
         name=settings.name,
         description=f"Fitted on {len(data):,} rows.",
         precision=hardware.precision,
         open=base.manifest.open if base else None,
-        fitted=taught.spec.model_copy(update=changes),
+        fitted=taught.spec.model_copy(update=findings),
     )
     files = {FITTED_WEIGHTS: save(for_storage(taught.network))}
     if base is not None and OPEN_WEIGHTS in base.files:

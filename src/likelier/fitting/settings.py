@@ -38,7 +38,7 @@ class FitSettings(Spec):
     group: str | None = None
     time: str | None = None
     weight: str | None = None
-    max_error: float | None = Field(None, gt=0, lt=1)
+    max_error: float | None = Field(default=None, gt=0, lt=1)
     per_class: bool = False
     head: Literal["best", "fitted", "open"] = "best"
     accurate: bool = False
@@ -48,7 +48,7 @@ class FitSettings(Spec):
     base: str | None = None
     max_distilled: PositiveInt = 2000
     truncate: bool = False
-    seed: NonNegativeInt = Field(0, lt=2**31)
+    seed: NonNegativeInt = Field(default=0, lt=2**31)
     name: str = "fitted"
     device: str | None = None
     precision: Precision | None = None
