@@ -14,9 +14,6 @@ from likelier.engine.cache import Cache
 from likelier.engine.hardware import Hardware
 from likelier.errors import InvalidRequest, TooLarge
 from likelier.requests import parse_questions
-from likelier.trunks.automodel import load_automodel
-from likelier.trunks.pictures import VISION_CLASSES
-from likelier.trunks.pixels import use_plain_attention
 from likelier.trunks.qwen_vision import QwenVisionTrunk
 from likelier.trunks.tokenizer import TextTokenizer
 
@@ -101,17 +98,6 @@ def test_an_explanation_names_parts_of_the_picture(siglip, questions):
     first, *others = siglip.decide(image, questions, explain=True).answers["team"].evidence
     assert first.part == "the top right of the picture"
     assert abs(first.effect) > 1e-5 > max(abs(other.effect) for other in others)
-
-
-@pytest.mark.parametrize("family", ["dinov2", "vit", "siglip"])
-@torch.no_grad()
-def test_plain_attention_is_the_fused_one(seeing, family):
-    model = load_automodel(VISION_CLASSES[family], seeing(family), CPU)
-    pixels = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
-    fused = model(pixel_values=pixels).last_hidden_state
-    use_plain_attention(model, Hardware(CPU.device, "bf16"))
-    plain = model(pixel_values=pixels).last_hidden_state
-    assert 0 < (plain - fused).abs().max() < 1e-4
 
 
 @pytest.fixture(scope="module")

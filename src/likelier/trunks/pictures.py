@@ -25,7 +25,7 @@ from likelier.media.spec import PictureTrunkSpec
 from likelier.trunks.automodel import load_automodel
 from likelier.trunks.base import PooledTrunk
 from likelier.trunks.hub import fetch_trunk, read_config
-from likelier.trunks.pixels import Normaliser, centre, fitted_size, use_plain_attention
+from likelier.trunks.pixels import Normaliser, centre, fitted_size
 from likelier.trunks.sentence import SentenceTrunk
 
 VISION_CLASSES = {"dinov2": "Dinov2Model", "siglip": "SiglipVisionModel", "vit": "ViTModel"}
@@ -68,7 +68,6 @@ class PictureTrunk(PooledTrunk):
         self.width = self._seen_width + (self.text.width if self.text else 0)
 
     def specialise(self, hardware: Hardware) -> None:
-        use_plain_attention(self.pretrained, hardware)
         if self.text:
             self.text.specialise(hardware)
 

@@ -1,11 +1,9 @@
-"""What the vision trunks share. Transformers' image processors would need torchvision."""
+"""Pixels as a pretrained vision model expects them, without transformers' image processors."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from transformers import AttentionInterface
 
 from likelier.engine.hardware import Hardware
 from likelier.media.decoding import Size, decode
@@ -49,25 +47,3 @@ def centre(media: Media, frames: int, side: int) -> np.ndarray:
     pixels = decode(media, frames, sizing)
     top, left = ((own - side) // 2 for own in pixels.shape[1:3])
     return pixels[:, top : top + side, left : left + side].copy()
-
-
-def use_plain_attention(model: Any, hardware: Hardware) -> None:
-    """On a CPU in bf16, two matrix products take half the time of torch's fused attention."""
-    if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
-        AttentionInterface.register("likelier_plain", _plain_attention)
-        model.config._attn_implementation = "likelier_plain"
-
-
-def _plain_attention(
-    _module: Any,
-    queries: torch.Tensor,
-    keys: torch.Tensor,
-    values: torch.Tensor,
-    _mask: None,
-    *,
-    scaling: float,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
-    # Centring the keys changes no weight, and keeps the logits small enough for bf16.
-    weights = (queries * scaling @ (keys - keys.mean(2, keepdim=True)).mT).softmax(-1)
-    return (weights @ values).transpose(1, 2).contiguous(), None

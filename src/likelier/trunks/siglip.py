@@ -25,7 +25,7 @@ from likelier.media.scenes import no_picture, scene_of
 from likelier.questions import Question
 from likelier.trunks.automodel import load_automodel
 from likelier.trunks.base import OpenTrunk, check_question_size
-from likelier.trunks.pixels import Normaliser, use_plain_attention
+from likelier.trunks.pixels import Normaliser
 from likelier.trunks.tokenizer import TextTokenizer
 
 _CAPTION_CACHE_BYTES = 32 * 2**20
@@ -64,7 +64,6 @@ class SiglipTrunk(OpenTrunk):
         self._known = Cache(0)  # Nothing may be remembered while the weights can still change.
 
     def specialise(self, hardware: Hardware) -> None:
-        use_plain_attention(self.pretrained.vision_model, hardware)
         self._known = Cache(_CAPTION_CACHE_BYTES)
 
     def plan(self, state: Any, questions: tuple[Question, ...], truncate: bool = False) -> Tree:
