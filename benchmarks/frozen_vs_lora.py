@@ -44,8 +44,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path, help="the folder that holds text/")
     parser.add_argument("--trunk", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--steps", type=int, default=120)
-    parser.add_argument("--test-questions", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--test-questions", type=int, default=400)
     parser.add_argument("--out", type=Path, default=Path("runs/frozen-vs-lora"))
     args = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -56,9 +56,9 @@ def main():
         if not (path := args.out / f"{split}.jsonl").exists():
             write_sample(args.data, split, questions, path)
     loop = {"steps": args.steps, "batch_size": BATCH, "learning_rate": 5e-4}
-    loop |= {"schedule": "cosine", "warmup": 0.1, "validate_every": 20, "checkpoint_every": 5}
+    loop |= {"schedule": "cosine", "warmup": 0.1, "validate_every": 20, "checkpoint_every": 10}
     shared = {"trunk": args.trunk, "data": {"train": str(args.out / "train.jsonl")}, "loop": loop}
-    runs = {"lora": True, "frozen": False}
+    runs = {"lora": {"dropout": 0}, "frozen": None}  # On a CPU, dropout is a third of a step.
     for name, lora in runs.items():
         if not (args.out / name / MANIFEST).exists():
             train(TrainSettings(out=args.out / name, lora=lora, **shared), resume=True)
