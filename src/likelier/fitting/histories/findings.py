@@ -66,7 +66,7 @@ def findings(
             title="Beside gradient boosting on aggregates",
             columns=["Question", "Scorer", "ROC-AUC", "Average precision", "ECE"],
             rows=rows,
-            caption="The gain is the model's over boosting, and its interval is from a paired bootstrap.",
+            caption="The gain is the model's over boosting, with its paired 95% interval.",
         ),
         *_latest_period(data, scores, groups),
     ]

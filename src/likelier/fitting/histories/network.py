@@ -1,7 +1,7 @@
 """Teaching a history trunk and its head from the start."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ _WATCHED_ROWS = 6000
 def new_network(spec: FittedSpec, seed: int, hardware: Hardware) -> FittedNetwork:
     assert isinstance(spec.trunk, HistoryTrunkSpec)
     torch.manual_seed(seed)
-    trunk = history_trunk(spec.trunk, Hardware(hardware.device, "fp32"))
+    trunk = history_trunk(spec.trunk, Hardware(hardware.device, _precision(hardware)))
     counts = [len(fixed.question.keys) for fixed in spec.questions.values()]
     network = FittedNetwork(trunk, FittedHead(trunk.width, counts, spec.hidden, spec.shared))
     make_trainable(network.to(hardware.device), spec.lora)
@@ -80,8 +80,7 @@ def schedule_for(spec: FittedSpec, rows: int, hardware: Hardware) -> dict[str, A
     schedule: dict[str, Any] = {"warmup": 0.05, "keep_best": True}
     if spec.lora is not None:
         steps = max(30, 3 * rows // 16)
-        precision = "fp32" if hardware.precision == "fp32" else "bf16"
-        schedule |= {"batch_size": 16, "learning_rate": 1e-3, "precision": precision}
+        schedule |= {"batch_size": 16, "learning_rate": 1e-3, "precision": _precision(hardware)}
         return schedule | {"steps": steps, "validate_every": steps // 3}
     size = int(np.clip(rows // 64, 32, 256))
     steps = int(np.clip(8 * rows / size, 80, 1500))
@@ -101,6 +100,11 @@ def read(
         logits.append(torch.cat(tables, 1).cpu())
         pooled.append(vectors.cpu())
     return torch.cat(logits).numpy(), torch.cat(pooled)
+
+
+def _precision(hardware: Hardware) -> Literal["fp32", "bf16"]:
+    """Of a language model in training. All that is learned stays in fp32."""
+    return "bf16" if hardware.dtype == torch.bfloat16 else "fp32"
 
 
 def _class_factors(data: Labelled, name: str, rows: np.ndarray, asking: Asking) -> np.ndarray:
