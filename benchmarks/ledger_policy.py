@@ -40,7 +40,7 @@ def hillstrom(data):
     Console().print(render_table(table), *notes, sep="\n")
 
 
-def simulated(tests=20, customers=1000):
+def simulated(tests=20, customers=500):
     """One model, judged on many fresh logs, to see how often the interval covers the truth."""
     train = simulate("collections", 4000)
     model = likelier.fit(

@@ -17,6 +17,7 @@ SPANS = DAY * np.array([1 / 24, 1, 7, 30, 90, 180, np.inf]).clip(max=1e6)
 _SHARE_SPANS = [3, 4, 6]  # Of the spans, those over which each common category's share is taken.
 _COMMON_EVENT_VALUES, _COMMON_FEATURE_VALUES = 10, 32
 _LATEST_EVENTS = 3
+_COMPARED_NUMBERS = 4
 _HOUR = DAY // 24
 
 
@@ -95,6 +96,7 @@ def _featurise(histories: Histories, schema: Schema) -> Features:
     if schema.timestamp is not None:
         summary += _recent_events(histories, of_events, numbers)
         summary += _aggregates(histories, of_events, sightings)
+        summary += _ratios(histories, of_events, of_decisions)
     return Features(
         _coded(numbers, of_events), _coded(_table(summary, len(histories)), of_decisions)
     )
@@ -172,6 +174,22 @@ def _aggregates(
             for code in column.common(_COMMON_EVENT_VALUES):
                 found = runs.sums(column.codes == code, start[:, _SHARE_SPANS], stop)
                 yield found / np.maximum(count[:, _SHARE_SPANS], 1)
+
+
+def _ratios(
+    histories: Histories, of_events: Sequence[_Column], of_decisions: Sequence[_Column]
+) -> Iterator[np.ndarray]:
+    """Such as a balance against its limit, now and on average. The values are logarithmic."""
+    events, features = (
+        [column.squashed for column in columns if column.field.kind == "number"][:_COMPARED_NUMBERS]
+        for columns in (of_events, of_decisions)
+    )
+    start, stop = histories.start, histories.stop
+    latest = np.where(stop > start, stop - 1, NO_FOCUS)
+    sides = [np.array([_at(v, latest), runs.moments(v, start, stop)[0]]).T for v in events]
+    for place, side in enumerate(sides):
+        yield from (side - other for other in sides[place + 1 :])
+        yield from (side - feature[:, None] for feature in features)
 
 
 def _at(values: np.ndarray, places: np.ndarray) -> np.ndarray:
