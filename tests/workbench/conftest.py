@@ -52,7 +52,7 @@ def tickets():
 
 
 class Client(httpx2.Client):
-    """Paths start from /workbench. `url`, `bench` and `stop` are set by whoever starts the server."""
+    """Paths start from /workbench. The fixture `serve` adds `bench` and `stop`."""
 
     def __init__(self, url):
         super().__init__(base_url=f"{url}/workbench", timeout=120, trust_env=False, verify=False)

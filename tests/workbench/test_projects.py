@@ -177,3 +177,10 @@ def test_a_folder_that_cannot_be_used_leaves_the_api_answering(serve, tickets, t
     third = serve()
     assert "Upgrade Likelier" in problem(third.get("projects"))
     third.ok("POST", f"{third.url}/v1/systemone", json={"state": "late", "questions": questions})
+
+
+def test_labels_from_a_column_name_the_levels_of_a_scale(serve):
+    client, stars = serve(), {"type": "score", "criteria": ["1", "2", "3"]}
+    frame = pl.DataFrame({"text": ["good", "bad", "late"], "stars": [2, 1, None]})
+    path = client.start(frame, questions={"stars": stars}, labels={"stars": "stars"})
+    assert client.table(path)["stars_label"].to_list() == ["1", "0", None]

@@ -1,5 +1,7 @@
 """Answering a project's rows, through the server's queue so that the API goes first."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from likelier.answers import Result
@@ -12,8 +14,8 @@ from likelier.workbench.projects import Project
 from likelier.workbench.rows import Row, Rows
 from likelier.workbench.tasks import Task
 
-_ROWS_AT_ONCE = 256
-_FIRST_ROWS = 8  # Few, so that there is something to review at once.
+_TURN_SECONDS = 1.5  # About how long a fit waits to start, and how much work a kill can lose.
+_FIRST_ROWS, _MOST_ROWS = 4, 1024
 
 # A row's number, with its answers or why it has none.
 Answered = tuple[int, Result | str]
@@ -26,12 +28,14 @@ def answer_all(service: Service, model: Model, project: Project, rows: Rows, tas
         answered: list[Answered] = []
         try:
             with task.turn():
+                started = time.perf_counter()
                 for outcome in answer(service, model, project.questions, pending):
                     answered.append(outcome)
                     task.report("Answering", done + len(answered), total)
         finally:
             rows.save_answers(answered)
-        done, count = done + len(answered), min(2 * count, _ROWS_AT_ONCE)
+        growth = min(4, _TURN_SECONDS / (time.perf_counter() - started))
+        done, count = done + len(answered), min(math.ceil(count * growth), _MOST_ROWS)
 
 
 def answer(

@@ -18,10 +18,10 @@ from likelier.tables import find_column
 from likelier.workbench.answering import answer_all
 from likelier.workbench.database import Database
 from likelier.workbench.exports import check_columns
+from likelier.workbench.preparing import read_labels, read_states
 from likelier.workbench.projects import Project, Projects
 from likelier.workbench.refitting import Refit
 from likelier.workbench.rows import Rows
-from likelier.workbench.setup import read_labels, read_states
 from likelier.workbench.tasks import Tasks
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,13 @@ from likelier.errors import LikelierError
 VERSION = 1
 FILE = "workbench.sqlite"
 
+_DISK_FAULTS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+}
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE projects (id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
@@ -71,8 +78,15 @@ class Database:
         """What the block wrote is on the disk when it ends. Any thread may call this."""
         with self._lock:
             self._connection = self._connection or self._open()
-            with self._connection:
-                yield self._connection
+            try:
+                with self._connection:
+                    yield self._connection
+            except sqlite3.DatabaseError as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DISK_FAULTS:
+                    raise
+                raise LikelierError(
+                    f"Cannot use {self.folder / FILE}: {error}. Check the disk, and try again."
+                ) from None
 
     def close(self) -> None:
         with self._lock:

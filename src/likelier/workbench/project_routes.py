@@ -20,11 +20,11 @@ from likelier.specs import Spec
 from likelier.tables import write_table
 from likelier.workbench.bench import Workbench
 from likelier.workbench.exports import labelled_table, zipped
+from likelier.workbench.preparing import preview
 from likelier.workbench.projects import Fit, Project
 from likelier.workbench.quality import predictions
 from likelier.workbench.refitting import FEWEST_LABELS
 from likelier.workbench.rows import PAGE_ROWS, Filter, Order, Row
-from likelier.workbench.setup import preview
 from likelier.workbench.tasks import Kind
 from likelier.workbench.uploads import read_upload, received
 

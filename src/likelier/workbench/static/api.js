@@ -9,6 +9,13 @@ export class Refusal extends Error {
   }
 }
 
+/** JSON as it was typed. Parsing it here would round long numbers and drop a repeated key. */
+export class Verbatim {
+  constructor(text) {
+    this.text = text;
+  }
+}
+
 export const key = {
   get: () => sessionStorage.getItem("likelier-key"),
   set: (value) => sessionStorage.setItem("likelier-key", value),
@@ -43,12 +50,14 @@ export async function download(path, name) {
 }
 
 /** JSON in which a Map keeps its order, where an object would sort keys such as "10" and "2". */
-export function serialise(value, { indent = "", literals = {} } = {}, margin = "") {
+export function serialise(value, style = {}, margin = "") {
+  const { indent = "", literals = {}, verbatim = String } = style;
+  if (value instanceof Verbatim) return verbatim(value.text);
   if (value === null || typeof value !== "object") {
     const text = JSON.stringify(value);
     return Object.hasOwn(literals, text) ? literals[text] : text;
   }
-  const inner = (item) => serialise(item, { indent, literals }, margin + indent);
+  const inner = (item) => serialise(item, style, margin + indent);
   const listed = Array.isArray(value);
   const entries = listed ? [] : value instanceof Map ? [...value] : Object.entries(value);
   const parts = listed

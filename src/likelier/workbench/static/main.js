@@ -20,7 +20,7 @@ const VIEWS = new Map([
 const main = document.querySelector("main");
 let shown = new AbortController();
 
-async function show(event) {
+async function show(moved) {
   shown.abort();
   const { signal } = (shown = new AbortController());
   const [wanted, ...path] = location.hash.slice(2).split("/").filter(Boolean);
@@ -29,6 +29,8 @@ async function show(event) {
     link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
     if (link.ariaCurrent) document.title = `${link.textContent} · Likelier`;
   }
+  const { key } = document.activeElement.dataset;
+  main.inert = true;
   let view;
   try {
     const server = await get("server", null, signal);
@@ -37,9 +39,11 @@ async function show(event) {
     view = error.status === 401 ? unlock(() => show(true)) : failure(error);
   }
   if (signal.aborted) return;
-  fill(main, view);
-  const target = main.querySelector("[data-focus]") ?? (event && main);
-  target?.focus({ preventScroll: true });
+  fill(main, view).inert = false;
+  // A control that redraws the whole view, such as a choice of model, keeps the focus.
+  const again = key && main.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  const target = again || main.querySelector("[data-focus]") || (moved && main);
+  if (target) target.focus({ preventScroll: true });
 }
 
 function failure(error) {
@@ -48,9 +52,9 @@ function failure(error) {
   return h(".card.alone", { role: "alert" }, explained);
 }
 
-addEventListener("hashchange", (event) => {
+addEventListener("hashchange", () => {
   scrollTo(0, 0);
-  show(event);
+  show(true);
 });
 // A file dropped beside its target would otherwise replace the page.
 for (const type of ["dragover", "drop"]) {

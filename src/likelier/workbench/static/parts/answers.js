@@ -75,14 +75,19 @@ export function answerBlock(id, question, answer) {
 
 function evidence(parts, top) {
   const moving = parts.filter(({ effect }) => Math.abs(effect) >= 0.005).slice(0, 3);
-  if (!moving.length) return h("p.evidence.muted", "No single part of the state moves this answer.");
+  if (!moving.length)
+    return h("p.evidence.muted", "No single part of the state moves this answer.");
   const item = ({ part, effect }) =>
     h(
       "li",
       h("span.effect", { class: effect > 0 ? "for" : "against" }, points(effect)),
       h("q", asText(part)),
     );
-  return h(".evidence", h("p.muted", `Evidence, in points for “${top}”`), h("ul", moving.map(item)));
+  return h(
+    ".evidence",
+    h("p.muted", `Evidence, in points for “${top}”`),
+    h("ul", moving.map(item)),
+  );
 }
 
 export const cost = ({ response, seconds }) =>

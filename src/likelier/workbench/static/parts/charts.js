@@ -4,7 +4,7 @@ import { svg } from "../dom.js";
 import { percent } from "../format.js";
 
 const [WIDTH, HEIGHT] = [440, 280];
-const [LEFT, RIGHT, TOP, BOTTOM] = [52, WIDTH - 18, 12, HEIGHT - 44];
+const [LEFT, RIGHT, TOP, BOTTOM] = [60, WIDTH - 18, 12, HEIGHT - 44];
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
 /** `draw(x, y)` gives the marks. The y axis runs from 0 to `top`, and `label` describes it all. */
@@ -29,4 +29,5 @@ export function chart({ label, across, up, top = 1 }, draw) {
 }
 
 /** The least top of an axis that holds `value` and has whole percentages at its ticks. */
-export const roundTop = (value) => [0.04, 0.08, 0.2, 0.4, 0.6, 0.8].find((top) => top >= value) ?? 1;
+export const roundTop = (value) =>
+  [0.04, 0.08, 0.2, 0.4, 0.6, 0.8].find((top) => top >= value) ?? 1;

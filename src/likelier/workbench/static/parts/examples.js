@@ -1,6 +1,23 @@
 // Requests to start from.
 
-export const EXAMPLES = [
+export const examplesFor = ({ sees }) => (sees ? FOR_IMAGES : FOR_TEXT);
+
+const FOR_IMAGES = [
+  {
+    name: "Your own photo",
+    state: "",
+    questions: [
+      {
+        id: "subject",
+        type: "choice",
+        instructions: "What does the picture show?",
+        criteria: { animal: null, clothing: null, document: null, food: null, landscape: null },
+      },
+    ],
+  },
+];
+
+const FOR_TEXT = [
   {
     name: "Support ticket",
     state:

@@ -17,7 +17,11 @@ export function pictures(images, problems) {
       draw();
       picker.control.focus();
     };
-    return h("li", h("img", { src: url, alt: name }), iconButton("close", `Remove ${name}`, remove));
+    return h(
+      "li",
+      h("img", { src: url, alt: name }),
+      iconButton("close", `Remove ${name}`, remove),
+    );
   };
   const take = problems.run(async (files) => {
     images.push(...(await Promise.all(files.map(read))));

@@ -59,7 +59,11 @@ function questionOf({ type, prompt, options }, called) {
 /** Edits the array `drafts` in place. Call `draw` after changing it from outside. */
 export function builder(drafts, onremove = () => {}) {
   const list = h(".questions");
-  const draw = () => fill(list, drafts.map((draft, index) => editor(draft, index, remove)));
+  const draw = () =>
+    fill(
+      list,
+      drafts.map((draft, index) => editor(draft, index, remove)),
+    );
   const remove = (draft) => {
     drafts.splice(drafts.indexOf(draft), 1);
     draw();
@@ -111,7 +115,7 @@ function optionList({ type, options }, edited) {
   if (type === "noul") return null;
   while (options.length < 2) options.push(option());
   const noun = type === "score" ? "Level" : "Option";
-  const list = h("ol.options", { class: type });
+  const list = h("ol.options");
   const change = (at, removed, ...added) => {
     options.splice(at, removed, ...added);
     edited();
@@ -126,7 +130,10 @@ function optionList({ type, options }, edited) {
       else change(at + 1, 0, option());
     };
     const onpaste = (event) => {
-      const lines = event.clipboardData.getData("text").split(/\s*\n\s*/).filter(Boolean);
+      const lines = event.clipboardData
+        .getData("text")
+        .split(/\s*\n\s*/)
+        .filter(Boolean);
       if (lines.length < 2) return;
       event.preventDefault();
       change(at, own.name ? 0 : 1, ...lines.map((line) => option(...line.split("\t"))));

@@ -4,13 +4,17 @@ import { serialise } from "../api.js";
 import { announce, h } from "../dom.js";
 import { button, dialog } from "./controls.js";
 
-const PYTHON = { indent: "    ", literals: { true: "True", false: "False", null: "None" } };
+const PYTHON = {
+  indent: "    ",
+  literals: { true: "True", false: "False", null: "None" },
+  verbatim: (text) => `json.loads(${JSON.stringify(text)})`,
+};
 const MOST_SHOWN = 20_000; // Characters. An image makes millions.
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // The body goes in a quoted here-document: no shell expands it, and no argument limit cuts it.
-// Every line of JSON starts with a space or a bracket, so none can end it early.
+// No line of valid JSON is the bare word JSON, so none can end it early.
 const curl = (url, request, keyed) =>
   [
     `curl ${quoted(url)} \\`,

@@ -17,14 +17,20 @@ export function surface(model, response, original) {
     const options = named(question, answer);
     const before = new Map(named(question, original.answers[question.id]));
     const change = (name) => new Map(options).get(name) - before.get(name);
-    const banded = options.length === 3 && Object.values(probabilities).some((p) => p.question === question.id);
+    const banded =
+      options.length === 3 && Object.values(probabilities).some((p) => p.question === question.id);
     return h(
       "article.answer",
       { "aria-label": question.id },
       h(".answer-head", h("h3", question.instructions), h(".tools", reviewFlags(answer))),
-      question.id === "stage" ? stages(options, change)
-      : banded ? bands(options)
-      : bars(options, { ordered: options.length <= 7, change: response !== original && change }),
+      question.id === "stage"
+        ? stages(options, change)
+        : banded
+          ? bands(options)
+          : bars(options, {
+              ordered: options.length <= 7,
+              change: response !== original && change,
+            }),
     );
   };
   const offered = (question) => treatments?.questions.includes(question.id);
@@ -39,10 +45,15 @@ export function surface(model, response, original) {
 /** The answer in a sentence, for a screen reader. */
 export function headline(model, { x_headline: outputs, answers }) {
   const figures = Object.keys(model.headline?.probabilities ?? {});
-  if (outputs?.dominant_treatment) return `The dominant treatment is ${words(outputs.dominant_treatment)}.`;
-  if (figures.length) return figures.map((name) => `${title(name)} ${probability(outputs[name])}.`).join(" ");
+  if (outputs?.dominant_treatment)
+    return `The dominant treatment is ${words(outputs.dominant_treatment)}.`;
+  if (figures.length)
+    return figures.map((name) => `${title(name)} ${probability(outputs[name])}.`).join(" ");
   const likeliest = (own) => named(own, answers[own.id]).reduce((a, b) => (b[1] > a[1] ? b : a));
-  return model.questions.map(likeliest).map(([name, chance]) => `${name} ${probability(chance)}.`).join(" ");
+  return model.questions
+    .map(likeliest)
+    .map(([name, chance]) => `${name} ${probability(chance)}.`)
+    .join(" ");
 }
 
 const named = (question, answer) => chances(question, answer).map(([name, p]) => [words(name), p]);
@@ -52,9 +63,19 @@ const highest = (options) => Math.max(...options.map(([, chance]) => chance));
 function bands(options) {
   const shade = (index) => ({ "--depth": index / (options.length - 1) });
   const entry = ([name, chance], index) =>
-    h("li", { class: chance === highest(options) && "likeliest" }, h("span.key", shade(index), name), " ", probability(chance));
+    h(
+      "li",
+      { class: chance === highest(options) && "likeliest" },
+      h("span.key", shade(index), name),
+      " ",
+      probability(chance),
+    );
   const part = ([, chance], index) => h("span", { "--share": chance, ...shade(index) });
-  return h(".bands", h(".band-bar", { "aria-hidden": true }, options.map(part)), h("ul", options.map(entry)));
+  return h(
+    ".bands",
+    h(".band-bar", { "aria-hidden": true }, options.map(part)),
+    h("ul", options.map(entry)),
+  );
 }
 
 function stages(options, change) {
@@ -78,9 +99,18 @@ function treatment(question, { answers, x_headline: outputs }, original) {
     "article.treatment",
     { class: dominant && "dominant", "aria-label": id },
     h(".answer-head", h("h3", title(id)), dominant && badge("Dominant", "accent")),
-    h(".figure", h("strong", probability(now)), h("span", "respond"), shift(now - original.x_headline.response[id])),
+    h(
+      ".figure",
+      h("strong", probability(now)),
+      h("span", "respond"),
+      shift(now - original.x_headline.response[id]),
+    ),
     bands(named(question, answers[id])),
     gain !== undefined && h("p.muted", `Expected gain ${gain.toFixed(2)}`),
-    h(".tools", id === outputs.best_treatment && badge("Best value", "good"), reviewFlags(answers[id])),
+    h(
+      ".tools",
+      id === outputs.best_treatment && badge("Best value", "good"),
+      reviewFlags(answers[id]),
+    ),
   );
 }

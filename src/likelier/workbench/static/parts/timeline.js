@@ -28,13 +28,22 @@ export function describe(history, event) {
   return [when(event[history.timestamp]), ...cells].filter(Boolean).join(" · ");
 }
 
+/** The transaction that the case is about, if it is about one. */
+export const focusOf = ({ event_id }, { events, focus }) =>
+  focus && events.find((event) => event[event_id] === focus);
+
 /** Gives a function that draws into `node`. `effects` and `removed` are keyed by event. */
 export function timeline(node, history, state, toggle) {
   const events = state.events ?? [];
-  const isFocus = (event) => state.focus !== undefined && event[history.event_id] === state.focus;
+  const focus = focusOf(history, state);
+  const isFocus = (event) => event === focus;
   const columns = history.fields.map(({ name, kind }) => h("th", { class: kind }, title(name)));
   const body = h("tbody");
-  const list = table("Transactions", [h("th", h("span.unseen", "Remove")), "When", "Effect", ...columns], []);
+  const list = table(
+    "Transactions",
+    [h("th", h("span.unseen", "Remove")), "When", "Effect", ...columns],
+    [],
+  );
   list.querySelector("tbody").replaceWith(body);
   list.classList.add("ledger");
   const [picture, more] = [h(""), h(".tools")];
@@ -44,21 +53,26 @@ export function timeline(node, history, state, toggle) {
   return function draw(marks) {
     const { effects, removed } = marks;
     const tone = (event) =>
-      removed.has(event) ? "removed"
-      : isFocus(event) ? "focus"
-      : effects.has(event) && (effects.get(event) > 0 ? "for" : "against");
+      removed.has(event)
+        ? "removed"
+        : isFocus(event)
+          ? "focus"
+          : effects.has(event) && (effects.get(event) > 0 ? "for" : "against");
     const row = (event, index) => {
       const [symbol, verb] = removed.has(event) ? ["undo", "Restore"] : ["close", "Remove"];
       const label = `${verb} ${describe(history, event)}`;
       const control = iconButton(symbol, label, () => toggle(event), { "data-key": index });
-      const effect = effects.has(event) && h("span.effect", { class: tone(event) }, points(effects.get(event)));
+      const effect =
+        effects.has(event) && h("span.effect", { class: tone(event) }, points(effects.get(event)));
       return h(
         "tr",
         { class: tone(event) },
         h("td", !isFocus(event) && control),
         h("td.figures", when(event[history.timestamp])),
-        h("td", isFocus(event) ? badge("This case", "bad") : effect),
-        history.fields.map(({ name, kind }) => h("td", { class: kind }, shown(history, name, event[name]))),
+        h("td", isFocus(event) ? badge("This case") : effect),
+        history.fields.map(({ name, kind }) =>
+          h("td", { class: kind }, shown(history, name, event[name])),
+        ),
       );
     };
     const older = () => {
@@ -68,11 +82,15 @@ export function timeline(node, history, state, toggle) {
     const left = events.length - most;
     refill(picture, events.length > 1 && strip(history, state, tone));
     refill(body, events.slice(-most).reverse().map(row));
-    refill(more, left > 0 && button(`Show older (${plural(left, "transaction")})`, older, { "data-key": "more" }));
+    refill(
+      more,
+      left > 0 &&
+        button(`Show older (${plural(left, "transaction")})`, older, { "data-key": "more" }),
+    );
   };
 }
 
-function strip(history, { events: all, as_of }, tone) {
+function strip(history, { events: all, as_of, focus }, tone) {
   const events = all.slice(-MOST_STEMS);
   const amount = amountOf(history);
   const size = (event) => Math.sqrt(Math.abs(event[amount] ?? 1));
@@ -80,7 +98,8 @@ function strip(history, { events: all, as_of }, tone) {
   const first = events[0][history.timestamp];
   const span = instant(as_of) - instant(first);
   const stem = (event) => {
-    const x = MARGIN + ((instant(event[history.timestamp]) - instant(first)) / span) * (WIDTH - 2 * MARGIN);
+    const x =
+      MARGIN + ((instant(event[history.timestamp]) - instant(first)) / span) * (WIDTH - 2 * MARGIN);
     const y = HEIGHT - 3 - (size(event) / tallest) * (HEIGHT - 3 - MARGIN);
     return svg(
       "g",
@@ -94,11 +113,20 @@ function strip(history, { events: all, as_of }, tone) {
   const label = "The transactions over time. The table below lists them.";
   const key = (name, text) => h("span.key", { class: name }, text);
   return [
-    svg("svg.strip", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label }, marksLast.map(stem)),
+    svg(
+      "svg.strip",
+      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },
+      marksLast.map(stem),
+    ),
     h(
       ".spread.legend",
       h("span", first.slice(0, 10)),
-      h("span.tools", key("for", "Supports the answer"), key("against", "Against it")),
+      h(
+        "span.tools",
+        focus && key("focus", "This case"),
+        key("for", "For"),
+        key("against", "Against"),
+      ),
       h("span", as_of.slice(0, 10)),
     ),
   ];

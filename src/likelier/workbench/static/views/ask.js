@@ -1,12 +1,20 @@
 // Ask: one state, some questions, and their answers.
 
-import { Refusal, decide } from "../api.js";
+import { Refusal, Verbatim, decide } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { plural } from "../format.js";
 import { answerBlock, cost, novelty } from "../parts/answers.js";
-import { button, card, checkbox, empty, errors, field, heading } from "../parts/controls.js";
-import { select } from "../parts/controls.js";
-import { EXAMPLES } from "../parts/examples.js";
+import {
+  button,
+  card,
+  checkbox,
+  empty,
+  errors,
+  field,
+  heading,
+  select,
+} from "../parts/controls.js";
+import { examplesFor } from "../parts/examples.js";
 import { icon } from "../parts/icons.js";
 import { pictures } from "../parts/pictures.js";
 import { builder, draftOf, questionsOf } from "../parts/questions.js";
@@ -55,12 +63,12 @@ export async function ask({ server, path, signal, reload }) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) go.click();
   };
   const copy = problems.run(() => showSnippets(request(), server.keyed));
-  const examples = EXAMPLES.map((example) => {
+  const examples = examplesFor(model).map((example) => {
     const use = () => {
       fillFrom(example);
       reload();
     };
-    return button(example.name, use, { class: "chip" });
+    return button(example.name, use, { class: "chip", "data-key": example.name });
   });
   const choose = (name) => (location.hash = `#/ask/${encodeURIComponent(name)}`);
   const names = models.map(({ name }) => [name, name]);
@@ -69,7 +77,7 @@ export async function ask({ server, path, signal, reload }) {
     heading(
       "Ask",
       "A state and some questions go in. A probability for every option comes out.",
-      field("Model", select(names, model.name, choose)),
+      field("Model", select(names, model.name, choose, { "data-key": "model" })),
     ),
     h(
       ".columns",
@@ -93,14 +101,23 @@ export async function ask({ server, path, signal, reload }) {
 }
 
 const waiting = () =>
-  empty("bars", "No answers yet", ["Press Ask, or ", h("kbd", "Ctrl"), " ", h("kbd", "Enter"), "."]);
+  empty("bars", "No answers yet", [
+    "Press Ask, or ",
+    h("kbd", "Ctrl"),
+    " ",
+    h("kbd", "Enter"),
+    ".",
+  ]);
 
 function fillFrom({ state, json = false, questions }) {
   Object.assign(form, { text: state, json, images: [], drafts: questions.map(draftOf) });
 }
 
-function startFrom({ name, questions }) {
-  if (form.model === null) fillFrom(questions.length ? { state: "", questions } : EXAMPLES[0]);
+/** A fitted model brings its own questions. Whatever state was typed stays. */
+function startFrom(model) {
+  const { name, questions } = model;
+  if (form.model === null)
+    fillFrom(questions.length ? { state: "", questions } : examplesFor(model)[0]);
   else if (questions.length) form.drafts = questions.map(draftOf);
   form.model = name;
 }
@@ -110,11 +127,15 @@ function stateCard(model, problems, examples) {
     rows: 4,
     value: form.text,
     class: form.json && "code",
-    placeholder: "A message, a document, a record: whatever the questions are about.",
+    placeholder: model.sees
+      ? "Drop or paste an image here, with any text that goes with it."
+      : "A message, a document, a record: whatever the questions are about.",
     "aria-label": "State",
     oninput: () => (form.text = text.value),
   });
-  const asJson = checkbox("JSON", form.json, (on) => text.classList.toggle("code", (form.json = on)));
+  const asJson = checkbox("JSON", form.json, (on) =>
+    text.classList.toggle("code", (form.json = on)),
+  );
   const images = pictures(form.images, problems);
   return images.receive(
     card(
@@ -129,9 +150,10 @@ function stateCard(model, problems, examples) {
 function request() {
   const assets = new Map(form.images.map(({ asset }, index) => [`<image:${index + 1}>`, asset]));
   const marks = [...assets.keys()];
-  if (!form.text.trim() && !marks.length) throw new Refusal("The state is empty. Type or paste it.");
+  if (!form.text.trim() && !marks.length)
+    throw new Refusal("The state is empty. Type or paste it.");
   let state = [...marks, form.text].join(" ").trim();
-  if (form.json && form.text.trim()) state = marks.length ? [...marks, parsed()] : parsed();
+  if (form.json && form.text.trim()) state = marks.length ? [...marks, typedJson()] : typedJson();
   return {
     model: form.model,
     state,
@@ -141,12 +163,10 @@ function request() {
   };
 }
 
-function parsed() {
-  // A long id would lose its last digits as a JavaScript number, so it stays text.
-  const exact = (_, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
+function typedJson() {
   try {
-    return JSON.parse(form.text, exact);
+    JSON.parse(form.text);
+    return new Verbatim(form.text.trim());
   } catch (error) {
     throw new Refusal(`The state is not valid JSON (${error.message}). Fix it, or untick JSON.`);
   }

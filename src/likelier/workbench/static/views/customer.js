@@ -8,7 +8,7 @@ import { button, card, errors, field, iconButton, select } from "../parts/contro
 import { icon } from "../parts/icons.js";
 import { showSnippets } from "../parts/snippets.js";
 import { headline, surface } from "../parts/surfaces.js";
-import { describe, timeline, when } from "../parts/timeline.js";
+import { describe, focusOf, timeline, when } from "../parts/timeline.js";
 
 const SMALLEST_EFFECT = 0.001;
 
@@ -18,7 +18,8 @@ export async function customer(model, state, server, signal) {
   const problems = errors();
   const [timing, answer, reasons, history] = [h("span"), h(".stack"), h(".stack"), h(".stack")];
   let text = state.text ?? "";
-  let original, response, explained, latest = 0;
+  let original, response, explained;
+  let latest = 0;
 
   const request = (explain) => ({
     model: model.name,
@@ -48,6 +49,7 @@ export async function customer(model, state, server, signal) {
   });
   const toggle = (event) => {
     if (!removed.delete(event)) removed.add(event);
+    explain();
     ask();
   };
 
@@ -66,12 +68,20 @@ export async function customer(model, state, server, signal) {
         "li",
         h("span.effect", { class: effect > 0 ? "for" : "against" }, points(effect)),
         event ? h("span", describe(model.history, event)) : h("q", asText(part)),
-        event && iconButton("close", "Remove this transaction", () => toggle(event), { "data-key": index }),
+        event &&
+          iconButton("close", "Remove this transaction", () => toggle(event), {
+            "data-key": index,
+          }),
       );
-    const none = own.x_evidence ? "No single part moves it." : "Too long to explain within the server's limits.";
+    const none = own.x_evidence
+      ? "No single part moves it."
+      : "Too long to explain within the server's limits.";
     refill(
       reasons,
-      h("p.muted", moving.length ? `In points for “${words(top)}”, against leaving that part out.` : none),
+      h(
+        "p.muted",
+        moving.length ? `In points for “${words(top)}”, against leaving that part out.` : none,
+      ),
       h("ul.reasons", moving.map(item)),
     );
     const effects = new Map(moving.map(({ event, effect }) => [event, effect]));
@@ -84,7 +94,13 @@ export async function customer(model, state, server, signal) {
     text = note.value;
     askSoon();
   };
-  const note = h("textarea", { rows: 2, value: text, "aria-label": "Note", placeholder: "No note", oninput });
+  const note = h("textarea", {
+    rows: 2,
+    value: text,
+    "aria-label": "Note",
+    placeholder: "No note",
+    oninput,
+  });
   const reset = () => {
     removed.clear();
     note.value = text = state.text ?? "";
@@ -97,9 +113,12 @@ export async function customer(model, state, server, signal) {
     explained = id;
     if (response) explain();
   };
-  const features = Object.entries(state.features ?? {});
+  const facts = Object.entries(state.features ?? {});
+  const focus = focusOf(model.history, state);
+  if (focus) facts.unshift(["About", describe(model.history, focus)]);
   const copy = () => showSnippets(request(false), server.keyed);
-  const size = state.events && `${plural(events.length, "transaction")} before ${when(state.as_of)}`;
+  const size =
+    state.events && `${plural(events.length, "transaction")} before ${when(state.as_of)}`;
   return h(
     ".columns.customer",
     h(
@@ -108,10 +127,17 @@ export async function customer(model, state, server, signal) {
       card(
         ["The case", button([icon("undo"), "Undo edits"], reset, { class: "bare small" })],
         model.history.note && note,
-        features.length > 0 && h("dl.facts", features.map(([n, v]) => [h("dt", n), h("dd", asText(v))])),
+        facts.length > 0 &&
+          h(
+            "dl.facts",
+            facts.map(([n, v]) => [h("dt", n), h("dd", asText(v))]),
+          ),
         h(".tools", button([icon("code"), "Copy as code"], copy, { class: "small" })),
       ),
-      card(["What moved it", names.length > 1 && field("For", select(names, explained, choose))], reasons),
+      card(
+        ["What moved it", names.length > 1 && field("For", select(names, explained, choose))],
+        reasons,
+      ),
     ),
     state.events && card("Timeline", h("p.muted", size), history),
   );

@@ -49,24 +49,30 @@ function starter(live, act, problems) {
   let before;
   live.watch(({ fitting, counts, fits }) => {
     const sample = `the ${plural(counts.sample, "row")} of the random sample`;
-    fill(about, `Learns from ${plural(counts.teaching, "reviewed row")}, and is tested on ${sample}.`);
+    fill(
+      about,
+      `Learns from ${plural(counts.teaching, "reviewed row")}, and is tested on ${sample}.`,
+    );
     const label = running() ? "Cancel" : "Fit";
     if (toggle.textContent !== label) toggle.textContent = label;
     toggle.classList.toggle("primary", !running());
     progress.hidden = !running();
     if (running()) {
-      if (fitting.total) bar.value = fitting.done / fitting.total;
-      else bar.removeAttribute("value");
+      bar.value = fitting.done / (fitting.total || 1);
       step.textContent = `${fitting.title} · ${Math.round(fitting.seconds)} s`;
     }
-    if (before?.error !== fitting?.error) fill(failure, fitting?.error && notice(fitting.error, "bad"));
+    if (before?.error !== fitting?.error)
+      fill(failure, fitting?.error && notice(fitting.error, "bad"));
     if (before && fits.length > before.fits) announce("The fit is done.");
     before = { error: fitting?.error, fits: fits.length };
   });
   return card(
     "Fit a model",
     about,
-    field("Guarantee", select(BOUNDS, maxError, (rate) => (maxError = rate))),
+    field(
+      "Guarantee",
+      select(BOUNDS, maxError, (rate) => (maxError = rate)),
+    ),
     h(
       "p.muted",
       "With a guarantee, the model flags the answers that a person should check, so that the " +
@@ -85,8 +91,14 @@ function models(live, act, server) {
     .filter(({ name, text }) => text && name !== `workbench/${slug}-${id}`)
     .map(({ name }) => [name, name]);
   let model = names.some(([name]) => name === base) ? base : names[0]?.[0];
-  const use = button("Answer again", act(() => post(`${live.url}/model`, { model })));
-  const picker = field("Model", select(names, model, (name) => (model = name)));
+  const use = button(
+    "Answer again",
+    act(() => post(`${live.url}/model`, { model })),
+  );
+  const picker = field(
+    "Model",
+    select(names, model, (name) => (model = name)),
+  );
   const about = h("p.muted", "Your labels and your fits are kept.");
   return h("details.card", h("summary", "Use another model"), h(".stack", picker, about, use));
 }
@@ -97,10 +109,17 @@ function result(own, live, act, problems) {
   const file = `${status.slug}-fit-${number}.zip`;
   const save = problems.run(() => download(`${url}/fits/${number}.zip`, file));
   const inUse = status.fit === number;
-  const same = { "data-key": `use-${number}`, class: !inUse && own === status.fits[0] && "primary" };
+  const same = {
+    "data-key": `use-${number}`,
+    class: !inUse && own === status.fits[0] && "primary",
+  };
   const use = inUse
     ? h("a.button", { href: `#/ask/${encodeURIComponent(status.model)}`, ...same }, "Try it in Ask")
-    : button("Use this model", act(() => post(`${url}/model`, { fit: number })), same);
+    : button(
+        "Use this model",
+        act(() => post(`${url}/model`, { fit: number })),
+        same,
+      );
   const replaced = own.replaces ? `fit ${own.replaces}` : "the starting model";
   return card(
     [`Fit ${number}`, inUse && badge("In use", "good", "check")],
@@ -112,9 +131,15 @@ function result(own, live, act, problems) {
 }
 
 function outcome({ question, learned_from, comparison, bound, promise }) {
-  const accuracy = comparison?.overall.accuracy;
+  const { accuracy, ece } = comparison?.overall ?? {};
   const bar = (name, value, tone) =>
-    h("li.bar", { class: tone }, h("span.name", name), meter(value), h("span.value", percent(value)));
+    h(
+      "li.bar",
+      { class: tone },
+      h("span.name", name),
+      meter(value),
+      h("span.value", percent(value)),
+    );
   const certified = bound?.gates.some(({ threshold }) => threshold !== null);
   const learned = `Learned from ${plural(learned_from, "label")}.`;
   return h(
@@ -123,12 +148,17 @@ function outcome({ question, learned_from, comparison, bound, promise }) {
     h(".answer-head", h("h3", question), accuracy && verdict(accuracy)),
     accuracy
       ? [
-          h("ul.bars", bar("Before", accuracy.second), bar("After", accuracy.first, "likeliest")),
+          h(
+            "ul.bars.change",
+            bar("Before", accuracy.second),
+            bar("After", accuracy.first, "likeliest"),
+          ),
           h(
             "p.muted",
             `Accuracy on ${plural(comparison.count, "random row")}. `,
             accuracy.interval &&
               `The 95% interval of the change is ${accuracy.interval.map(points).join(" to ")} points. `,
+            `Calibration error went from ${percent(ece.second, 1)} to ${percent(ece.first, 1)}. `,
             learned,
           ),
         ]

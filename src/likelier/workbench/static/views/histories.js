@@ -3,8 +3,20 @@
 import { get, remove, upload } from "../api.js";
 import { debounced, fill, h, refill } from "../dom.js";
 import { count } from "../format.js";
-import { badge, button, card, dialog, empty, errors, field } from "../parts/controls.js";
-import { filePicker, heading, iconButton, notice, select } from "../parts/controls.js";
+import {
+  badge,
+  button,
+  card,
+  dialog,
+  empty,
+  errors,
+  field,
+  filePicker,
+  heading,
+  iconButton,
+  notice,
+  select,
+} from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { customer } from "./customer.js";
 
@@ -14,19 +26,28 @@ export async function histories(context) {
   const { server, path, signal } = context;
   const models = server.models.filter((model) => model.history);
   if (!models.length) {
-    const commands = "likelier simulate dispute --out demo --fit\nlikelier serve --model demo/model";
+    const commands =
+      "likelier simulate dispute --out demo --fit\nlikelier serve --model demo/model";
     const about = "Start the server with one. These commands make one from simulated customers.";
-    const hint = empty("clock", "No transaction model is served", about, h("pre.commands", commands));
+    const hint = empty(
+      "clock",
+      "No transaction model is served",
+      about,
+      h("pre.commands", commands),
+    );
     return [heading("Histories", ABOUT), h(".card", hint)];
   }
   const model = models.find(({ name }) => name === decodeURIComponent(path[0])) ?? models[0];
   const choose = (name) => (location.hash = `#/histories/${encodeURIComponent(name)}`);
   const names = models.map(({ name }) => [name, name]);
-  const head = heading("Histories", ABOUT, field("Model", select(names, model.name, choose)));
+  const choice = select(names, model.name, choose, { "data-key": "model" });
+  const head = heading("Histories", ABOUT, field("Model", choice));
 
   const found = await get("customers", { model: model.name }, signal);
   if (!found.total) return [head, card("Add your customers", tables(model, found, context))];
-  const source = found.simulated ? badge("Simulated customers", "warn") : badge(found.files.cases.name);
+  const source = found.simulated
+    ? badge("Simulated customers", "warn")
+    : badge(found.files.cases.name);
   const own = button([icon("upload"), "Use your tables"], () =>
     dialog("Your customers", tables(model, found, context)),
   );
@@ -91,8 +112,18 @@ function tables({ name: model, history }, { files }, { server, reload }) {
     return h(
       ".question",
       h("h3", name),
-      h("p.muted", `${about}, with the columns `, h("code", columns.filter(Boolean).join(", ")), "."),
-      h(".tools", filePicker(`Choose the ${kind}`, take), file && badge(file.name, "good", "check"), status),
+      h(
+        "p.muted",
+        `${about}, with the columns `,
+        h("code", columns.filter(Boolean).join(", ")),
+        ".",
+      ),
+      h(
+        ".tools",
+        filePicker(`Choose the ${kind}`, take),
+        file && badge(file.name, "good", "check"),
+        status,
+      ),
       file?.notices.map((text) => notice(text)),
     );
   };

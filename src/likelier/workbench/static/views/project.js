@@ -37,13 +37,21 @@ export async function project(context) {
     fill(
       figures,
       stat("Answered", count(counts.answered), `of ${count(rows)}`),
-      stat("Reviewed", count(counts.reviewed), `of ${count(rows)}`),
+      stat(
+        "Reviewed",
+        count(counts.reviewed),
+        counts.flagged ? `${count(counts.flagged)} flagged left` : `of ${count(rows)}`,
+      ),
       stat("To learn from", count(counts.teaching), "rows"),
       stat("Random sample", count(counts.sample), `of ${count(counts.held)} held`),
     );
   });
   return [
-    heading(status.name, about, button([icon("download"), "Download table"], () => save(live))),
+    heading(
+      status.name,
+      about,
+      button([icon("download"), "Download table"], () => save(live)),
+    ),
     h(
       ".stack",
       h("section.card", { "aria-label": "Progress" }, figures, answering(live, problems)),
@@ -57,7 +65,7 @@ export async function project(context) {
 /** The project's status, kept fresh while the server works on it. */
 function follow(url, status, signal, problems) {
   const watchers = [];
-  let timer;
+  let timer, lost;
   const live = {
     url,
     status,
@@ -73,9 +81,13 @@ function follow(url, status, signal, problems) {
     },
   };
   const poll = async () => {
-    const changes = await get(url, null, signal).catch(problems.show);
-    timer = null;
-    if (changes) live.update(changes);
+    const changes = await get(url, null, signal).catch((error) => {
+      if (!lost) problems.show(error);
+    });
+    if (signal.aborted) return;
+    if (changes && lost) fill(problems.node);
+    [timer, lost] = [null, !changes];
+    live.update(changes);
   };
   live.update({});
   return live;
@@ -84,7 +96,10 @@ function follow(url, status, signal, problems) {
 function answering(live, problems) {
   const act = (send) => problems.run(async () => live.update(await send(`${live.url}/answering`)));
   // Made once, so that a redraw never takes the button from under a click.
-  const toggle = button("", act((path) => (live.status.answering?.running ? remove : post)(path)));
+  const toggle = button(
+    "",
+    act((path) => (live.status.answering?.running ? remove : post)(path)),
+  );
   const bar = h("progress", { "aria-label": "Rows answered" });
   const text = h("span.muted.figures");
   const failure = h("", { role: "alert" });
@@ -96,7 +111,11 @@ function answering(live, problems) {
     Object.assign(bar, { max: rows, value: counts.answered });
     const label = task?.running ? "Pause" : "Go on";
     if (toggle.textContent !== label) toggle.textContent = label;
-    text.textContent = !task?.running ? "Paused" : fitting?.running ? "Waiting for the fit" : pace(task);
+    text.textContent = !task?.running
+      ? "Paused"
+      : fitting?.running
+        ? "Waiting for the fit"
+        : pace(task);
     if (shown?.error !== task?.error) refill(failure, task?.error && notice(task.error, "bad"));
     shown = task ?? {};
   });
@@ -112,7 +131,10 @@ function save({ url, status }) {
   const problems = errors();
   const buttons = Object.entries(FORMATS).map(([suffix, name]) => {
     const file = `${status.slug}-labelled.${suffix}`;
-    return button(name, problems.run(() => download(`${url}/table.${suffix}`, file)));
+    return button(
+      name,
+      problems.run(() => download(`${url}/table.${suffix}`, file)),
+    );
   });
   const left = status.rows - status.counts.answered;
   const example = h("code", `${status.questions[0].id}_final`);

@@ -3,8 +3,19 @@
 import { get, remove, upload } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, moment, plural } from "../format.js";
-import { acceptsDrops, badge, button, card, dialog, empty, errors } from "../parts/controls.js";
-import { filePicker, heading, iconButton, table } from "../parts/controls.js";
+import {
+  acceptsDrops,
+  badge,
+  button,
+  card,
+  dialog,
+  empty,
+  errors,
+  filePicker,
+  heading,
+  iconButton,
+  table,
+} from "../parts/controls.js";
 
 const STEPS = [
   ["Ask", "Pick the column to read and the questions. The model answers every row."],
@@ -33,12 +44,17 @@ export async function projects({ server, signal, reload }) {
   const rest = [h("th.wide-only", "Uploaded"), h("th", h("span.unseen", "Delete"))];
   const rows = all.map((project) => row(project, problems, reload));
   return [
-    heading("Label and review", "Answer every row of a table, and teach the model where it is unsure."),
+    heading(
+      "Label and review",
+      "Answer every row of a table, and teach the model where it is unsure.",
+    ),
     h(
       ".stack",
       acceptsDrops(zone, take),
       problems.node,
-      all.length ? card("Projects", table("Projects", [...columns, ...rest], rows)) : h("ol.steps", steps),
+      all.length
+        ? card("Projects", table("Projects", [...columns, ...rest], rows))
+        : h("ol.steps", steps),
     ),
   ];
 }

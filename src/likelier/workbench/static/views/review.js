@@ -25,7 +25,12 @@ export async function review(live, { path, signal }) {
 
   const open = (found, at) => {
     row = found;
-    step = at ?? Math.max(0, questions.findIndex((own) => !Object.hasOwn(row?.labels ?? {}, own.id)));
+    step =
+      at ??
+      Math.max(
+        0,
+        questions.findIndex((own) => !Object.hasOwn(row?.labels ?? {}, own.id)),
+      );
     draw();
   };
   const next = () => get(`${live.url}/next`, { order }, signal);
@@ -126,12 +131,16 @@ function origin({ held, answers }) {
 function state({ state, held, error }) {
   const fields = state?.constructor === Object && Object.entries(state);
   const shown = fields
-    ? h("dl", fields.map(([name, value]) => [h("dt", name), h("dd", asText(value))]))
+    ? h(
+        "dl",
+        fields.map(([name, value]) => [h("dt", name), h("dd", asText(value))]),
+      )
     : asText(state);
   return [
     h(".state", { tabindex: 0, role: "region", "aria-label": "State" }, shown),
     error && notice(error),
-    held && h("p.muted", "This row measures the model, so its answer is hidden and cannot sway you."),
+    held &&
+      h("p.muted", "This row measures the model, so its answer is hidden and cannot sway you."),
   ];
 }
 
@@ -185,7 +194,13 @@ function finder(options, items, keys) {
     (items[exact] ?? items.find((item) => !item.hidden))?.click();
   };
   const about = { "aria-label": "Find an option", placeholder: "Press / to find an option" };
-  const input = h("input", { type: "search", "aria-keyshortcuts": "/", oninput, onkeydown, ...about });
+  const input = h("input", {
+    type: "search",
+    "aria-keyshortcuts": "/",
+    oninput,
+    onkeydown,
+    ...about,
+  });
   keys.set("/", () => input.focus());
   return input;
 }

@@ -38,7 +38,10 @@ export async function rows(live, { signal }) {
     const lines = rows.map((row) => line(id, questions, row));
     const none = empty("table", "No rows match", "Try another search or filter.");
     fill(list, total ? table("Rows", columns, lines) : none);
-    fill(range, total > 0 && `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}`);
+    fill(
+      range,
+      total > 0 && `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}`,
+    );
     const turn = (symbol, label, by, possible) =>
       iconButton(symbol, label, () => possible && change({ page: query.page + by }), {
         "aria-disabled": !possible,
@@ -52,8 +55,16 @@ export async function rows(live, { signal }) {
   }
 
   const oninput = debounced(() => change({ search: search.value.trim() }), 200);
-  const search = h("input", { type: "search", "aria-label": "Search", placeholder: "Search", oninput });
-  const filter = field("Show", select(FILTERS, query.show, (show) => change({ show })));
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Search",
+    placeholder: "Search",
+    oninput,
+  });
+  const filter = field(
+    "Show",
+    select(FILTERS, query.show, (show) => change({ show })),
+  );
   await load();
   let wasRunning = false;
   live.watch(({ answering }) => {
@@ -87,6 +98,10 @@ function cell(question, { labels, answers }) {
   }
   const answer = answers?.[question.id];
   if (!answer) return h("span.muted", "–");
-  const text = [optionName(question, answer.choice), " ", h("span.muted", probability(answer.probability))];
+  const text = [
+    optionName(question, answer.choice),
+    " ",
+    h("span.muted", probability(answer.probability)),
+  ];
   return answer.review ? badge([h("span.unseen", "Needs review: "), text], "warn", "flag") : text;
 }

@@ -3,8 +3,17 @@
 import { Refusal, get, post } from "../api.js";
 import { h, refill } from "../dom.js";
 import { plural } from "../format.js";
-import { button, card, checkbox, errors, field, heading, notice } from "../parts/controls.js";
-import { select, table } from "../parts/controls.js";
+import {
+  button,
+  card,
+  checkbox,
+  errors,
+  field,
+  heading,
+  notice,
+  select,
+  table,
+} from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { blankDraft, builder, draftOf, idOf, questionsOf } from "../parts/questions.js";
 
@@ -69,7 +78,14 @@ export async function setup(project, { server, signal, reload }) {
         problems.node,
         h(
           ".spread.actions",
-          field("Model", select(models.map((own) => [own, own.name]), model, choose)),
+          field(
+            "Model",
+            select(
+              models.map((own) => [own, own.name]),
+              model,
+              choose,
+            ),
+          ),
           h("button.button.primary", "Answer every row"),
         ),
       ),
@@ -92,6 +108,11 @@ function preview(columns, read, changed) {
     mark(read.has(name));
     return head;
   });
-  const rows = cells[0].map((_, row) => h("tr", cells.map((column) => column[row])));
+  const rows = cells[0].map((_, row) =>
+    h(
+      "tr",
+      cells.map((column) => column[row]),
+    ),
+  );
   return table("The first rows", heads, rows);
 }

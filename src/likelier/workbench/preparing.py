@@ -9,7 +9,7 @@ from likelier.columns import TableContext, TextColumns
 from likelier.content import checked
 from likelier.errors import LikelierError, shorten
 from likelier.fitting.labels import question_of, targets_of
-from likelier.questions import MAX_OPTIONS, Question
+from likelier.questions import MAX_OPTIONS, Choice, Question
 from likelier.tables import find_column
 
 PREVIEW_ROWS = 4
@@ -61,8 +61,11 @@ def read_labels(
             raise LikelierError(
                 f"The column '{shorten(column)}' holds the labels, so the model must not read it."
             )
-        options = questions[name].options
-        targets = targets_of(frame[column], questions[name], lambda row: f"Row {row + 1}")
+        question = questions[name]
+        options = question.options
+        if question.kind == "score":  # On the page a level is its text, so "1" is not an index.
+            question = Choice(criteria=list(question.option_texts))
+        targets = targets_of(frame[column], question, lambda row: f"Row {row + 1}")
         pairs = zip(targets.argmax(1).tolist(), targets.any(1).tolist(), strict=True)
         labels[name] = [options[index] if known else None for index, known in pairs]
     return labels
