@@ -90,7 +90,7 @@ def test_encoder_equals_plain_passes(trunk, asked, blind_layers):
 
 
 def test_windows_of_a_long_state_equal_plain_passes(trunk, asked, monkeypatch):
-    for name, small in [("_ROWS_AT_ONCE", 100), ("_KEPT_PAIRS", 0)]:
+    for name, small in [("_WIDE_AT_ONCE", 6400), ("_KEPT_PAIRS", 0)]:
         monkeypatch.setattr(f"likelier.engine.encoder.{name}", small)
     monkeypatch.setattr("likelier.engine.encoder._SCORES_AT_ONCE", {"cpu": 1})
     check_encoder(trunk("deberta"), [LONG, "help"], asked[:2])

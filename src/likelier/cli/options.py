@@ -14,7 +14,7 @@ ModelName = Annotated[
     str | None, typer.Option("--model", help="A model's folder or Hub name. [default: built in]")
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: the fastest]")]
-Precision = Annotated[str | None, typer.Option(help="fp32 or bf16. [default: by the hardware]")]
+Precision = Annotated[str | None, typer.Option(help="fp32, bf16 or int8. [default: by the CPU]")]
 Truncate = Annotated[
     bool, typer.Option("--truncate", help="Cut the end of a state that is too long, and say so.")
 ]

@@ -1,6 +1,7 @@
 """A bidirectional encoder over packed trees: DeBERTa-v3, or BERT for states alone."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,12 +11,15 @@ from torch.nn import functional
 
 from likelier.engine.cache import Cache
 from likelier.engine.hardware import Hardware
-from likelier.engine.pack import Attention, Pack, Stack, packed
+from likelier.engine.pack import Pack, Stack, packed
+from likelier.engine.products import fastest
 from likelier.engine.relative import Buckets, RelativePositions, empty_embedding, position_bias
 from likelier.engine.tree import NO_WINDOWS, Tree
 
-_ROWS_AT_ONCE = 4096  # Bounds the feed-forward activations of a long state on a CPU.
-_SCORES_AT_ONCE = {"cpu": 1 << 20, "gpu": 1 << 29}  # Larger stacks go a few heads at a time.
+_WIDE_AT_ONCE = (
+    3 << 19
+)  # Activations at once on a CPU. More would miss its cache and fault pages in.
+_SCORES_AT_ONCE = {"cpu": 1 << 19, "gpu": 1 << 29}  # Larger stacks go a few heads at a time.
 _KEPT_PAIRS = 1 << 24  # Past this, masks are made again in each layer instead of being kept.
 
 
@@ -57,6 +61,20 @@ class Geometry:
         return mask, buckets
 
 
+def _attention(
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    bias: torch.Tensor | None,
+    scale: float,
+) -> torch.Tensor:
+    if not (queries.is_cpu and queries.dtype == torch.bfloat16):
+        return functional.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)
+    # Torch's fused CPU kernel multiplies bf16 outside oneDNN, and takes over twice as long as this.
+    scores = (queries * scale) @ keys.mT
+    return (scores if bias is None else scores.add_(bias)).softmax(3) @ values
+
+
 class Layer(nn.Module):
     """Products run in `dtype`. The residual stream and its norms stay in fp32."""
 
@@ -71,10 +89,20 @@ class Layer(nn.Module):
         self.up = nn.Linear(width, shape.inner_width)
         self.down = nn.Linear(shape.inner_width, width)
         self.down_norm = nn.LayerNorm(width, shape.epsilon)
+        self.fused: nn.Module | None = None
+        self._inner_width = shape.inner_width
+
+    def specialise(self, hardware: Hardware, samples: Mapping[nn.Module, torch.Tensor]) -> None:
+        """`samples` are inputs that the linear layers have seen."""
+        self.dtype = hardware.dtype
+        self.fused = fastest([self.query, self.key, self.value], hardware, samples.get(self.key))
+        del self.query, self.key, self.value
+        for name in ("mix", "up", "down"):
+            linear = getattr(self, name)
+            setattr(self, name, fastest([linear], hardware, samples.get(linear)))
 
     def project_positions(self, embeddings: torch.Tensor) -> torch.Tensor:
         """[2, heads, buckets, size]: the positions as queries and as keys, already scaled."""
-        embeddings = embeddings.to(self.dtype)
         both = torch.stack([self.query(embeddings), self.key(embeddings)]) * self.scale
         return both.unflatten(2, (self.heads, -1)).transpose(1, 2).contiguous()
 
@@ -85,25 +113,32 @@ class Layer(nn.Module):
         positions: torch.Tensor | None,
         readouts_only: bool = False,
     ) -> torch.Tensor:
-        pack, inputs = geometry.pack, hidden.to(self.dtype)
-        keys = pack.with_recalled((id(self), "keys"), self.key(inputs))
-        values = pack.with_recalled((id(self), "values"), self.value(inputs))
-        attention: Attention
-        if readouts_only:
-            attention, hidden = pack.readout_attention, hidden[pack.readouts]
-            wanted = pack.readouts.unique()
-            queries = keys.new_zeros(inputs.shape).index_copy(0, wanted, self.query(inputs[wanted]))
+        pack = geometry.pack
+        if self.fused is None:
+            queries, keys, values = self.query(hidden), self.key(hidden), self.value(hidden)
         else:
-            attention, queries = pack.attention, self.query(inputs)
+            queries, keys, values = self._by_rows(self._project, hidden).chunk(3, 1)
+        keys = pack.with_recalled((id(self), "keys"), keys)
+        values = pack.with_recalled((id(self), "values"), values)
+        attention = pack.readout_attention if readouts_only else pack.attention
         mixed = attention.run(partial(self._attend, queries, keys, values, geometry, positions))
-        if len(hidden) <= _ROWS_AT_ONCE or not hidden.is_cpu:
-            return self._feed_forward(hidden, mixed)
-        chunks = zip(hidden.split(_ROWS_AT_ONCE), mixed.split(_ROWS_AT_ONCE), strict=True)
-        return torch.cat([self._feed_forward(*chunk) for chunk in chunks])
+        hidden = hidden[pack.readouts] if readouts_only else hidden
+        return self._by_rows(self._feed_forward, hidden, mixed)
+
+    def _by_rows(self, compute: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> torch.Tensor:
+        count = math.ceil(len(inputs[0]) * self._inner_width / _WIDE_AT_ONCE)
+        if count <= 1 or not inputs[0].is_cpu:
+            return compute(*inputs)
+        chunks = zip(*(rows.chunk(count) for rows in inputs), strict=True)
+        return torch.cat([compute(*chunk) for chunk in chunks])
+
+    def _project(self, hidden: torch.Tensor) -> torch.Tensor:
+        assert self.fused is not None
+        return self.fused(hidden).to(self.dtype)
 
     def _feed_forward(self, hidden: torch.Tensor, mixed: torch.Tensor) -> torch.Tensor:
         hidden = self.mix_norm(hidden + self.mix(mixed))
-        return self.down_norm(hidden + self.down(functional.gelu(self.up(hidden.to(self.dtype)))))
+        return self.down_norm(hidden + self.down(functional.gelu(self.up(hidden))))
 
     def _attend(
         self,
@@ -116,7 +151,7 @@ class Layer(nn.Module):
     ) -> torch.Tensor:
         def by_head(rows: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
             picked = rows.index_select(0, index.flatten())
-            return picked.view(*index.shape, self.heads, -1).permute(2, 0, 1, 3)
+            return picked.view(*index.shape, self.heads, -1).permute(2, 0, 1, 3).contiguous()
 
         queries = by_head(queries, stack.queries)
         keys, values = by_head(keys, stack.keys), by_head(values, stack.keys)
@@ -130,9 +165,7 @@ class Layer(nn.Module):
                 as_queries, as_keys = positions[:, heads]
                 bias = position_bias(queries[heads], keys[heads], as_queries, as_keys, buckets)
                 bias = bias if mask is None else bias.add_(mask)
-            output = functional.scaled_dot_product_attention(
-                queries[heads], keys[heads], values[heads], bias, scale=self.scale
-            )
+            output = _attention(queries[heads], keys[heads], values[heads], bias, self.scale)
             outputs.append(output.permute(1, 2, 0, 3))
         return torch.cat(outputs, 2).flatten(2)
 
@@ -160,19 +193,26 @@ class Encoder(nn.Module):
         return self.norm.weight.device
 
     def train(self, mode: bool = True) -> "Encoder":
-        self._positions = None
+        if self.layers[0].fused is None:
+            self._positions = None
         return super().train(mode)
 
-    def specialise(self, hardware: Hardware) -> None:
-        """Puts the linear layers in the hardware's precision. For inference only."""
-        dtype = hardware.dtype
-        with torch.no_grad():
-            self._positions = [p if p is None else p.to(dtype) for p in self._project_positions()]
+    @torch.no_grad()
+    def specialise(self, hardware: Hardware, sample: Tree) -> None:
+        """Puts the linear layers in the hardware's precision, for inference only.
+
+        For int8, an ordinary `sample` shows which channels are always large.
+        """
+        dtype, samples = hardware.dtype, {}
+        projected = self.eval()._project_positions()
+        if hardware.precision == "int8":
+            for layer in self.layers:
+                for linear in (layer.key, layer.mix, layer.up):
+                    linear.register_forward_pre_hook(lambda m, x: samples.update({m: x[0]}))
+            self.read([sample])
+        self._positions = [p if p is None else p.to(dtype) for p in projected]
         for layer in self.layers:
-            layer.dtype = dtype
-            for module in layer.children():
-                if isinstance(module, nn.Linear):
-                    module.to(dtype)
+            layer.specialise(hardware, samples)
 
     def forward(self, trees: Sequence[Tree], cache: Cache | None = None) -> torch.Tensor:
         """The last hidden state of every readout, [readouts, width]."""

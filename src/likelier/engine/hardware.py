@@ -16,7 +16,14 @@ class Hardware:
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+        """Under int8, the type of all but an encoder's linear layers."""
+        half = self.precision == "bf16" or (self.precision == "int8" and _has_bf16(self.device))
+        return torch.bfloat16 if half else torch.float32
+
+    @property
+    def packs_bf16(self) -> bool:
+        on_cpu = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
+        return on_cpu and _has_bf16(self.device)
 
     @property
     def batch_tokens(self) -> int:
@@ -29,7 +36,9 @@ class Hardware:
     @classmethod
     def choose(cls, device: str | None = None, precision: str | None = None) -> "Hardware":
         """CUDA or MPS where present, and bf16 only where there are instructions for it."""
-        chosen = _device(device)
+        chosen = _device(device or ("cpu" if precision == "int8" else None))
+        if precision == "int8" and chosen.type != "cpu":
+            raise LikelierError(f"int8 is for CPUs. On {chosen.type}, use bf16 or fp32.")
         for known in get_args(Precision):
             if known == (precision or ("bf16" if _has_bf16(chosen) else "fp32")):
                 return cls(chosen, known)

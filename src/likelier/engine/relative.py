@@ -12,11 +12,12 @@ from likelier.engine.pack import Stack
 
 @dataclass(frozen=True)
 class Buckets:
-    """`index` is [blocks or 1, Q, K], into the buckets from `low` to `high` about the middle."""
+    """Indexes of [blocks or 1, Q, K] and its transpose, into the buckets from `low` to `high`."""
 
     low: int
     high: int
-    index: torch.Tensor
+    by_query: torch.Tensor
+    by_key: torch.Tensor
 
 
 def empty_embedding(rows: int, width: int) -> nn.Embedding:
@@ -48,7 +49,7 @@ class RelativePositions(nn.Module):
         low, high = self._table[bounds].tolist()
         table = torch.from_numpy(self._table - low).to(distance.device)
         index = table[distance.clamp(-self._limit, self._limit) + self._limit]
-        return Buckets(low, high, index)
+        return Buckets(low, high, index, index.mT.contiguous())
 
 
 def position_bias(
@@ -71,5 +72,6 @@ def position_bias(
         by_bucket = torch.bmm(contents.flatten(1, 2), used.mT)
         return by_bucket.view(heads, blocks, length, -1).gather(3, at.expand(heads, blocks, -1, -1))
 
-    bias = scores(queries, position_keys, buckets.index)
-    return bias.add_(scores(keys, position_queries, buckets.index.mT).mT)
+    # Transposing in a copy is several times faster than transposing in the sum.
+    bias = scores(keys, position_queries, buckets.by_key).mT.contiguous()
+    return bias.add_(scores(queries, position_keys, buckets.by_query))

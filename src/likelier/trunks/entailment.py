@@ -21,7 +21,7 @@ from likelier.engine.cache import Cache
 from likelier.engine.hardware import Hardware
 from likelier.engine.tree import ANCHORED, ROOT, Branches, Segment, Tokens, Tree, windows_of
 from likelier.errors import LikelierError, TooLarge, shorten
-from likelier.questions import Question
+from likelier.questions import Choice, Noul, Question
 from likelier.states import state_text
 from likelier.trunks.base import OpenTrunk, check_question_size, within
 from likelier.trunks.encoder_weights import read_encoder
@@ -29,6 +29,13 @@ from likelier.trunks.tokenizer import TextTokenizer
 
 MAX_STATE_TOKENS = 32_768
 MAX_PATH_TOKENS = 1024  # One question with its longest option.
+
+# int8 is scaled on these, so changing them moves the answers of every model that runs in it.
+SAMPLE_TEXT = "Hello, my order #4417 arrived late and the lid was cracked. Can I get a refund?"
+_SAMPLE_QUESTIONS = (
+    Choice("Which team should take this?", {"billing": "Charges and refunds", "other": None}),
+    Noul("Is the writer angry?"),
+)
 
 
 def state_windows(tokenizer: TextTokenizer, text: str, length: int, truncate: bool) -> Tree:
@@ -65,7 +72,8 @@ class EntailmentTrunk(OpenTrunk):
         self._branches = lru_cache(maxsize=32)(self._grow)
 
     def specialise(self, hardware: Hardware) -> None:
-        self.pretrained["encoder"].specialise(hardware)  # type: ignore[operator]
+        sample = self.plan(SAMPLE_TEXT, _SAMPLE_QUESTIONS)
+        self.pretrained["encoder"].specialise(hardware, sample)  # type: ignore[operator]
 
     def leaves(self, question: Question) -> int:
         return 1 if question.kind == "noul" else len(question.keys)

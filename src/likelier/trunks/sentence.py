@@ -16,7 +16,7 @@ from likelier.errors import LikelierError
 from likelier.states import state_text
 from likelier.trunks.base import PooledTrunk
 from likelier.trunks.encoder_weights import engine_can_run, read_encoder
-from likelier.trunks.entailment import state_windows
+from likelier.trunks.entailment import SAMPLE_TEXT, state_windows
 from likelier.trunks.hub import read_config
 from likelier.trunks.tokenizer import TextTokenizer
 
@@ -51,7 +51,7 @@ class SentenceTrunk(PooledTrunk):
 
     def specialise(self, hardware: Hardware) -> None:
         if isinstance(self.pretrained, Encoder):
-            self.pretrained.specialise(hardware)
+            self.pretrained.specialise(hardware, self.prepare(SAMPLE_TEXT))
 
     def prepare(self, state: Any, truncate: bool = False) -> Tree:
         # With no control tokens an empty text would have nothing to pool.
