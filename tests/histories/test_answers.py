@@ -138,8 +138,9 @@ def test_any_spelling_of_a_request_gives_one_answer(fraud, state, values):
         assert values(fraud.decide(state | {"events": events})) == pytest.approx(plain)
 
 
-def test_unseen_and_missing_cells_are_answered(fraud, state, values):
+def test_unseen_missing_and_wild_cells_are_answered(fraud, state, values):
     events = [{"timestamp": "2020-01-01", "category": "never seen"}, {"timestamp": "2020-01-02"}]
+    events += [{"timestamp": "2020-01-03", "amount": sign * 1.7e308} for sign in (1, -1)]
     assert np.isfinite(
         values(fraud.decide({"events": events, "as_of": datetime(2021, 1, 1)}))
     ).all()

@@ -154,6 +154,8 @@ def test_protected_attributes_ids_and_outcomes_are_not_read(simulated, fit_histo
         ({"as_of": pl.lit("01/02/2026")}, {}, "day could be first or second"),
         ({"as_of": pl.lit("1999-01-01")}, {}, "no row of .* has an event"),
         ({"stage": pl.lit("done")}, {}, "row 1, column 'stage'"),
+        ({"stage": None}, {}, "has a label for 'stage'"),
+        ({"n": pl.Series([*map(str, range(39)), "l2"])}, {"feature": "n"}, "holds 'l2'"),
         ({}, {"feature": "stage"}, "both an outcome and part of the state"),
         ({}, {"surface": "fruad"}, "Did you mean 'fraud'"),
         ({}, {"label": "stage"}, "the surface has 2 questions"),
@@ -176,6 +178,7 @@ def test_a_mistake_is_named(simulated, fit_histories, change, options, message):
     [
         ({"propensity": 0}, {}, "above 0 and at most 1"),
         ({"responded": pl.lit("maybe")}, {}, "column 'responded'"),
+        ({"may": pl.lit("a, c")}, {"allowed": "may"}, "row 1, --allowed: 'c' is not a treatment"),
         ({}, {"cost": {"a": 1}}, "--cost needs --value"),
         ({}, {"cost": {"c": 1}, "value": "worth"}, "'c', which is no treatment"),
         ({"worth": None}, {"value": "worth"}, "has no 'worth'"),

@@ -13,7 +13,9 @@ from likelier.cli.fit import fit_and_save
 def simulate(
     surface: Annotated[str, typer.Argument(help="dispute, collections or fraud.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
-    customers: Annotated[int, typer.Option(min=1, max=1_000_000)] = 4000,
+    customers: Annotated[
+        int, typer.Option(min=1, max=200_000, help="Each has about 65 events.")
+    ] = 4000,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     fit: Annotated[
         bool, typer.Option("--fit", help="Also fit a model in OUT/model, and explain a decision.")
@@ -33,7 +35,5 @@ def simulate(
         fit_and_save(out, model, surface=surface, seed=seed, name=surface)
         decide(request, model=str(model), explain=True)
     else:
-        print(
-            "Next:", shlex.join(map(str, ["likelier", "fit", out, "--surface", surface])), end=" "
-        )
-        print(shlex.join(["--out", str(model)]))
+        words = ["likelier", "fit", str(out), "--surface", surface, "--out", str(model)]
+        print(f"Next: {shlex.join(words)}")

@@ -57,6 +57,8 @@ def describe_columns(
         features=tuple(_feature(rows[name]) for name in dict.fromkeys(features) if name != note),
         note=None if note is None else Field(name=note, kind="text"),
     )
+    if schema.features:
+        log.info(f"Reading the features {_kinds(schema.features)}.")
     entity = focus = as_of = None
     has_customers = plain_name(USUAL_ENTITY) in map(plain_name, rows.columns)
     if names.entity or context.events is not None or has_customers:
@@ -123,6 +125,9 @@ def _with_events(
         }
     except LikelierError as error:
         raise LikelierError(f"in {name}, {error}") from None
-    kinds = ", ".join(f"{shorten(field.name)} ({field.kind})" for field in fields)
-    log.info(f"Reading {len(events):,} events: {kinds or 'their times alone'}.")
+    log.info(f"Reading {len(events):,} events: {_kinds(fields) or 'their times alone'}.")
     return schema.model_copy(update=described), focus
+
+
+def _kinds(fields: Sequence[Field]) -> str:
+    return ", ".join(f"{shorten(field.name)} ({field.kind})" for field in fields)

@@ -19,6 +19,7 @@ _COMMON_EVENT_VALUES, _COMMON_FEATURE_VALUES = 10, 32
 _LATEST_EVENTS = 3
 _COMPARED_NUMBERS = 4
 _HOUR = DAY // 24
+_LARGEST = 1e15  # Times a usual value. It keeps a wild cell from overflowing.
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,8 @@ class _Column:
     def __init__(self, rows: Rows, field: Field) -> None:
         self.field, cells = field, rows.columns[field.name]
         if field.numeric:
-            self.values = (
-                cells / field.scale if field.kind == "number" else (cells - rows.time) / DAY
-            )
+            origin, unit = (0, field.scale) if field.kind == "number" else (rows.time, DAY)
+            self.values = (cells - origin).clip(-_LARGEST * unit, _LARGEST * unit) / unit
             self.squashed = np.arcsinh(self.values)
         else:
             self.distinct, self.places = vocabulary.distinct(cells)

@@ -106,8 +106,11 @@ def _is_mostly_numbers(series: pl.Series) -> bool:
     if not is_text(series):
         return False
     text = sample(series)
-    amounts = text.str.contains(r"^\D{0,4}\d[\d.,' ]*[.,]\d+\D{0,4}$")
-    return amounts.sum() > 0.9 * len(text) and text.n_unique() > 20
+    amounts = text.str.contains(r"^\D{0,4}\d[\d.,' ]*[.,]\d+\D{0,4}$|^-?(0|[1-9]\d*)$")
+    if plain_name(series.name) == "amount":
+        return amounts.any()
+    is_code = text.str.contains(r"^0\d").any()
+    return not is_code and amounts.sum() > 0.9 * len(text) and text.n_unique() > 20
 
 
 def _reason_to_skip(series: pl.Series, outcomes: Collection[str]) -> str | None:

@@ -15,6 +15,7 @@ from likelier.simulation.customer import Customer
 
 STORIES = {"dispute": dispute.story, "collections": arrears.story, "fraud": fraud.story}
 _CUSTOMERS_AT_ONCE = 1000
+_TYPES = pl.Schema({"amount": pl.Float64, "device": pl.String})
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def simulate(surface: str, customers: int, seed: int = 0) -> Simulation:
     for first in range(1, customers + 1, _CUSTOMERS_AT_ONCE):
         lives = [live(n) for n in range(first, min(first + _CUSTOMERS_AT_ONCE, customers + 1))]
         events = [event for own, _ in lives for event in own]
-        frames.append(pl.DataFrame(events, schema_overrides={"amount": float, "device": str}))
+        frames.append(pl.DataFrame(events, schema_overrides=_TYPES))
         rows += [row for _, row in lives]
 
     events, row = live(0)

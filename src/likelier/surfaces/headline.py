@@ -38,7 +38,7 @@ class Treatments(Spec):
 
     questions: tuple[str, ...] = Field(min_length=2)
     responds: str
-    costs: dict[str, FiniteFloat] = Field({})
+    costs: dict[str, FiniteFloat] = {}
 
     @model_validator(mode="after")
     def _costs_are_of_treatments(self) -> Self:
@@ -81,7 +81,7 @@ class Treatments(Spec):
 
 
 class Headline(Spec):
-    probabilities: dict[str, Probability] = Field({})
+    probabilities: dict[str, Probability] = {}
     distributions: tuple[str, ...] = ()
     treatments: Treatments | None = None
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from likelier.columns import TableContext
 from likelier.documents import validate_settings
-from likelier.errors import LikelierError
+from likelier.errors import InvalidRequest, LikelierError, shorten
 from likelier.fitting.histories.asking import what_to_ask
-from likelier.fitting.histories.rows import history_rows
+from likelier.fitting.histories.rows import LabelledHistories, history_rows
 from likelier.fitting.histories.settings import OWN_OPTIONS, HistorySettings
 from likelier.fitting.histories.teach import teach_histories
 from likelier.fitting.pipeline import run_fit
@@ -19,6 +19,7 @@ from likelier.loading import find
 from likelier.model import Model
 from likelier.requests import Questions, parse_questions
 from likelier.surfaces.declaration import read_surface
+from likelier.surfaces.headline import Headline
 from likelier.tables import open_table
 
 
@@ -60,13 +61,29 @@ def fit_histories(data: Any, questions: Questions | None, options: Mapping[str, 
     columns = describe_columns(frame, context, names, asking.outcomes)
     columns = columns.model_copy(update={"log": asking.log})
     rows = history_rows(table, frame, columns, context, asking.questions, asking.labels, settings)
-    if columns.fields.timestamp and not any(state.length for state in rows.states):
-        raise LikelierError(
-            f"no row of {table.name} has an event of its customer before its time. Check the ids "
-            "and the dates of both tables."
-        )
+    _check_teachable(rows, table.name, asking.headline)
     del context  # The table of events is large, and all that matters has been copied out of it.
     return run_fit(rows, partial(teach_histories, asking, settings), find(settings.base), settings)
+
+
+def _check_teachable(rows: LabelledHistories, table: str, headline: Headline | None) -> None:
+    for row, state in enumerate(rows.states):
+        if headline and headline.treatments and state.terms.allowed:
+            try:
+                headline.treatments.permitted(state.terms)
+            except InvalidRequest as error:
+                raise LikelierError(f"{rows.locate(row)}, --allowed: {error.problem}") from None
+    for name in rows.questions:
+        if not rows.has_label(name).any():
+            raise LikelierError(
+                f"no row of {table} has a label for '{shorten(name)}'. Add some, or use a surface "
+                "without that question."
+            )
+    if rows.states[0].source.schema.timestamp and not any(state.length for state in rows.states):
+        raise LikelierError(
+            f"no row of {table} has an event of its customer before its time. Check the ids and "
+            "the dates of both tables."
+        )
 
 
 def _settings(given: dict[str, Any]) -> HistorySettings:

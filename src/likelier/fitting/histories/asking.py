@@ -1,6 +1,5 @@
 """What a fit on histories asks: a surface's questions, the labels' own, or a log's treatments."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -17,8 +16,6 @@ from likelier.surfaces.declaration import Surface
 from likelier.surfaces.headline import Headline, Treatments
 from likelier.tables import Table, find_column
 from likelier.tables.columns import plain_name
-
-log = logging.getLogger(__name__)
 
 BANDS = ("unlikely_respond", "likely_respond")
 MAX_TREATMENTS = 32

@@ -1,9 +1,12 @@
 """Judging a model's policy by a log of treatments, and judging the log."""
 
 import numpy as np
+import torch
 
 from likelier.evaluation import Table
 from likelier.fitting.histories.rows import LabelledHistories
+from likelier.histories.blend import calibrated
+from likelier.histories.boosting import as_forest, boost
 from likelier.surfaces.headline import Treatments
 from likelier.surfaces.policy import Log, PolicyValue
 
@@ -22,6 +25,7 @@ def policy_findings(
     """`responses` is [rows, treatments]: the model's chance of a response to each."""
     targets = np.stack(list(data.targets.values()), 1)
     given = targets.sum(2).argmax(1)
+    warning: str | None
     if data.propensities is None:
         propensity, warning = _estimated(aggregates, given, groups)
     else:
@@ -58,11 +62,6 @@ def _estimated(
     aggregates: np.ndarray, given: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, str]:
     """Each row's propensity, from trees that were grown on other customers."""
-    import torch
-
-    from likelier.histories.blend import calibrated
-    from likelier.histories.boosting import as_forest, boost
-
     arms, ones = np.eye(given.max() + 1)[given], np.ones(len(given))
     logits = np.zeros(arms.shape)
     for held in (groups % _FOLDS == fold for fold in range(_FOLDS)):

@@ -59,7 +59,7 @@ def teach_network(
 
     taught = loop_settings(schedule, settings)
     learned = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for name, p in learned if ".lora_" not in name]},
         {
             "params": [p for name, p in learned if ".lora_" in name],

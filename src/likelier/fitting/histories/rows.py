@@ -69,7 +69,7 @@ def history_rows(
             raise LikelierError(
                 f"{table.locate(row)} has no '{shorten(columns.value.name)}'. Fill it in."
             )
-    fields = vars(rows) | {"groupings": [*rows.groupings, customers]}
+    fields: dict[str, Any] = vars(rows) | {"groupings": [*rows.groupings, customers]}
     return LabelledHistories(**fields, propensities=propensities)
 
 

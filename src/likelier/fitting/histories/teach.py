@@ -10,7 +10,7 @@ import torch
 
 from likelier.calibration import Scaling
 from likelier.engine.hardware import Hardware
-from likelier.errors import LikelierError, shorten
+from likelier.errors import LikelierError
 from likelier.fitting.histories.asking import Asking
 from likelier.fitting.histories.findings import Scores, findings
 from likelier.fitting.histories.network import (
@@ -35,7 +35,7 @@ from likelier.histories.vocabulary import learn
 from likelier.manifest import FittedSpec
 from likelier.progress import progress_bar
 from likelier.specs import Lora, Pretrained
-from likelier.trunks.hub import fetch_trunk
+from likelier.trunks.hub import fetch_trunk, read_config
 from likelier.weights import learned, restore
 
 
@@ -105,24 +105,32 @@ def _pooled(
 
 
 def _describe(data: Labelled, split: Split, asking: Asking, own: HistorySettings) -> FittedSpec:
-    for name in data.questions:
-        if not data.has_label(name)[split.learning].any():
-            raise LikelierError(f"no row teaches '{shorten(name)}'. Label some for it.")
     learning = np.array([data.states[row].row for row in split.learning])
     trunk = HistoryTrunkSpec(
         fields=learn(data.states[0].source, learning),
         window=own.window,
         event_width=own.event_width,
-        language_model=fetch_trunk(Pretrained(name=own.trunk))[1] if own.trunk else None,
+        language_model=_language_model(own.trunk) if own.trunk else None,
     )
     return fitted_spec(
         data,
         trunk,
-        lora=(own.lora or Lora()) if own.trunk else None,
+        lora=(own.lora or Lora(dropout=0.05)) if own.trunk else None,
         hidden=asking.hidden if own.hidden is None else own.hidden or None,
         shared=asking.shared,
         headline=asking.headline,
     )
+
+
+def _language_model(name: str) -> Pretrained:
+    folder, pinned = fetch_trunk(Pretrained(name=name))
+    architectures = read_config(folder).get("architectures") or ["CausalLM"]
+    if not architectures[0].endswith(("CausalLM", "LMHeadModel")):
+        raise LikelierError(
+            f"'{name}' is a {architectures[0]}, and histories need a causal language model. Name "
+            "one, or drop --trunk."
+        )
+    return pinned
 
 
 def _boost(
