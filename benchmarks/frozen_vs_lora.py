@@ -56,7 +56,7 @@ def main():
         if not (path := args.out / f"{split}.jsonl").exists():
             write_sample(args.data, split, questions, path)
     loop = {"steps": args.steps, "batch_size": BATCH, "learning_rate": 5e-4}
-    loop |= {"schedule": "cosine", "warmup": 0.1, "validate_every": 20, "checkpoint_every": 10}
+    loop |= {"schedule": "cosine", "warmup": 0.1, "validate_every": 20, "checkpoint_every": 2}
     shared = {"trunk": args.trunk, "data": {"train": str(args.out / "train.jsonl")}, "loop": loop}
     runs = {"lora": {"dropout": 0}, "frozen": None}  # On a CPU, dropout is a third of a step.
     for name, lora in runs.items():
