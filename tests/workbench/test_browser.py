@@ -98,6 +98,19 @@ def test_json_is_sent_as_it_was_typed(serve, page):
         expect(page.get_by_role("alert")).to_contain_text(words)
 
 
+def test_one_of_many_options_is_found_by_typing(serve, page, tickets):
+    client, names = serve(), [*(f"desk {n}" for n in range(12)), "lost_card"]
+    path = client.start(tickets(2), questions={"desk": {"type": "choice", "criteria": names}})
+    for row, typed in ((0, "desk 1"), (1, "card lo")):
+        page.goto(f"{client.url}/#/label/1/review/{row}")
+        expect(page.get_by_role("heading", name=f"Row {row + 1}")).to_be_visible()
+        expect(page).to_have_url(re.compile("review$"))
+        expect(page.get_by_role("region", name="Review")).to_be_focused()
+        page.keyboard.type(f"/{typed}\n")
+        expect(page.get_by_role("button", name="Back")).to_be_enabled()
+    assert client.table(path)["desk_label"].to_list() == ["desk 1", "lost_card"]
+
+
 def test_an_image_is_sent_and_never_ignored(serve, page, tmp_path):
     Image.new("RGB", (64, 64), "red").save(tmp_path / "red.png")
     page.goto(serve().url)

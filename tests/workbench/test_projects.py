@@ -111,7 +111,7 @@ def test_a_bad_file_is_named_and_leaves_nothing(serve, monkeypatch, tmp_path):
         ("a.csv", b"text,team\n", "a.csv has column names but no rows"),
         ("a.csv", b"text,team\na,b\na,b\nc,d,e\n", "a.csv, row 4 has 3 cells"),
         ("a.xlsx", b"text", "a.xlsx is not a workbook"),
-        ("../a.pdf", b"text", "Cannot tell the format of ../a.pdf."),
+        ("../a.pdf", b"text", "cannot tell the format of ../a.pdf."),
         ("a.csv.gz", gzip.compress(b"text\n" + b"late\n" * 9999), "a.csv.gz has over 5 rows"),
         ("a.csv", b"x" * 1001, "over 1,000 bytes"),
     ]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from likelier.columns import TableContext, TextColumns
@@ -16,6 +17,7 @@ PREVIEW_ROWS = 4
 
 _GUESS_ROWS = 1000
 _LONGEST_LABEL = 80
+_SHOWN_CHARACTERS = 300
 
 
 def preview(frame: pl.DataFrame) -> list[dict[str, Any]]:
@@ -66,13 +68,13 @@ def read_labels(
         if question.kind == "score":  # On the page a level is its text, so "1" is not an index.
             question = Choice(criteria=list(question.option_texts))
         targets = targets_of(frame[column], question, lambda row: f"Row {row + 1}")
-        pairs = zip(targets.argmax(1).tolist(), targets.any(1).tolist(), strict=True)
-        labels[name] = [options[index] if known else None for index, known in pairs]
+        indexes = np.where(targets.any(1), targets.argmax(1), -1).tolist()
+        labels[name] = [None if index < 0 else options[index] for index in indexes]
     return labels
 
 
 def _shown(cell: Any) -> str:
-    return "" if cell is None else shorten(" ".join(str(cell)[:400].split()), 200)
+    return "" if cell is None else str(cell)[:_SHOWN_CHARACTERS]
 
 
 def _mean_length(column: pl.Series) -> float:

@@ -3,7 +3,7 @@
 from asyncio import to_thread
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi import Path as InPath
@@ -192,9 +192,8 @@ def _download(content: bytes) -> Response:
 
 
 def _summary(bench: Workbench, project: Project) -> dict[str, Any]:
-    kinds: tuple[Kind, ...] = ("answering", "fitting")
     # Before the counts, so that a task which has ended is never shown with work left.
-    tasks = {kind: (task := bench.tasks.get(project.id, kind)) and task.to_dict() for kind in kinds}
+    tasks = {k: (task := bench.tasks.get(project.id, k)) and task.to_dict() for k in get_args(Kind)}
     questions = [
         {
             "id": name,

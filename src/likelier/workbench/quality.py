@@ -39,7 +39,7 @@ def bound_from(
     guessed = guessed.reshape(-1, len(question.options))
     drawn = (guessed.cumsum(1)[:, :-1] < np.random.default_rng(0).random((len(guessed), 1))).sum(1)
     return certify(
-        [prediction.probabilities for prediction in tested],
+        np.array([prediction.probabilities for prediction in tested]),
         [int(np.argmax(prediction.target)) for prediction in tested],
         question.options,
         rate,

@@ -105,7 +105,7 @@ class Refit:
             own, bound = predictions(after, name, question), None
             if self.max_error is not None:
                 bound = bound_from(own, others, name, question, self.max_error)
-                flags = bound.needs_review([p.probabilities for p in own]).tolist()
+                flags = bound.needs_review(np.array([p.probabilities for p in own])).tolist()
                 own = [replace(p, review=flag) for p, flag in zip(own, flags, strict=True)]
             tested += own
             count = int(data.has_label(name).sum())

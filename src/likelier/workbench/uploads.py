@@ -54,9 +54,7 @@ def read_upload(path: Path, name: str, max_rows: int, expect: Sequence[str] = ()
                 raise LikelierError(f"{name} has over {MAX_COLUMNS:,} columns. Remove some.")
             frame = _within_limits(table.frames(), name, max_rows)
     except LikelierError as error:
-        message = str(error).replace(str(path), name)
-        sentence = message if message.startswith(name) else message[0].upper() + message[1:]
-        raise LikelierError(sentence) from None
+        raise LikelierError(str(error).replace(str(path), name)) from None
     named = tuple(notice.replace(str(path), name) for notice in notices)
     return Upload(name, frame, tuple(table.json_columns), named)
 

@@ -91,5 +91,7 @@ async function reason(response) {
   const { detail } = await response.json().catch(() => ({}));
   if (!Array.isArray(detail)) return detail?.message ?? `The server said ${response.status}.`;
   const [{ loc, msg }] = detail;
-  return loc.length > 1 ? `${loc.slice(1).join(" › ")}: ${msg}` : msg;
+  const message = loc.length > 1 ? `${loc.slice(1).join(" › ")}: ${msg}` : msg;
+  // A first word that holds a dot is a file's name, and keeps its case.
+  return message.replace(/^[a-z](?=[a-z]*[ :])/, (first) => first.toUpperCase());
 }

@@ -49,7 +49,7 @@ async function show(moved) {
 function failure(error) {
   const again = button("Try again", () => show(true), { class: "primary" });
   const explained = empty("warning", "This view could not be loaded", error.message, again);
-  return h(".card.alone", { role: "alert" }, explained);
+  return h(".card.alone", { role: "alert" }, h("h1.unseen", "Error"), explained);
 }
 
 addEventListener("hashchange", () => {

@@ -34,7 +34,7 @@ export function bars(options, { ordered = false, change } = {}) {
     h(
       "li.bar",
       { class: chance === top && "likeliest" },
-      h("span.name", { title: name }, name),
+      h("span.name", name),
       meter(chance),
       h("span.value", probability(chance)),
       change && shift(change(name)),

@@ -20,6 +20,8 @@ import { pictures } from "../parts/pictures.js";
 import { builder, draftOf, questionsOf } from "../parts/questions.js";
 import { showSnippets } from "../parts/snippets.js";
 
+const ABOUT = "A state and some questions go in. A probability for every option comes out.";
+
 // Outside the view, so that a visit to another one loses nothing.
 const form = { model: null, explain: true };
 
@@ -28,7 +30,7 @@ export async function ask({ server, path, signal, reload }) {
   if (!models.length) {
     const open = h("a.button.primary", { href: "#/histories" }, "Open Histories");
     const about = "The models on this server read transaction histories, not text.";
-    return h(".card.alone", empty("clock", "Nothing to ask here", about, open));
+    return [heading("Ask", ABOUT), h(".card", empty("clock", "Nothing to ask here", about, open))];
   }
   const wanted = path.length ? decodeURIComponent(path.join("/")) : form.model;
   const model = models.find(({ name }) => name === wanted) ?? models[0];
@@ -59,9 +61,10 @@ export async function ask({ server, path, signal, reload }) {
   });
 
   const go = h("button.button.primary", { "aria-keyshortcuts": "Control+Enter" }, "Ask");
-  const onkeydown = (event) => {
+  const shortcut = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) go.click();
   };
+  addEventListener("keydown", shortcut, { signal });
   const copy = problems.run(() => showSnippets(request(), server.keyed));
   const examples = examplesFor(model).map((example) => {
     const use = () => {
@@ -76,14 +79,14 @@ export async function ask({ server, path, signal, reload }) {
   return [
     heading(
       "Ask",
-      "A state and some questions go in. A probability for every option comes out.",
+      ABOUT,
       field("Model", select(names, model.name, choose, { "data-key": "model" })),
     ),
     h(
       ".columns",
       h(
         "form.stack",
-        { onsubmit: submit, onkeydown },
+        { onsubmit: submit },
         stateCard(model, problems, model.open && examples),
         card(
           "Questions",

@@ -134,11 +134,14 @@ export async function customer(model, state, server, signal) {
           ),
         h(".tools", button([icon("code"), "Copy as code"], copy, { class: "small" })),
       ),
+    ),
+    h(
+      ".stack",
       card(
         ["What moved it", names.length > 1 && field("For", select(names, explained, choose))],
         reasons,
       ),
+      state.events && card("Timeline", h("p.muted", size), history),
     ),
-    state.events && card("Timeline", h("p.muted", size), history),
   );
 }

@@ -163,7 +163,7 @@ function outcome({ question, learned_from, comparison, bound, promise }) {
           ),
         ]
       : notice(`${learned} Untested: review some of the random sample, and fit again.`),
-    accuracy && promise && (certified ? notice(promise, "good", "shield") : notice(promise)),
+    promise && (certified ? notice(promise, "good", "shield") : notice(promise)),
   );
 }
 

@@ -40,7 +40,7 @@ export async function projects({ server, signal, reload }) {
   const picker = filePicker("Choose a file", take, { class: "primary" });
   const zone = h(".dropzone", empty("upload", "Drop a table here", formats, picker), status);
   const steps = STEPS.map(([name, about]) => h("li", h("h2", name), h("p.muted", about)));
-  const columns = ["Table", h("th.number", "Rows"), h("th.number", "Reviewed"), "Status"];
+  const columns = ["Table", h("th.number", "Rows"), h("th.number.wide-only", "Reviewed"), "Status"];
   const rest = [h("th.wide-only", "Uploaded"), h("th", h("span.unseen", "Delete"))];
   const rows = all.map((project) => row(project, problems, reload));
   return [
@@ -82,7 +82,7 @@ function row(project, problems, reload) {
     "tr",
     h("th", { scope: "row" }, h("a", { href: `#/label/${id}` }, name)),
     h("td.number", count(project.rows)),
-    h("td.number", count(counts?.reviewed ?? 0)),
+    h("td.number.wide-only", count(counts?.reviewed ?? 0)),
     h("td", standing(project)),
     h("td.muted.wide-only", moment(project.created)),
     h("td.number", iconButton("trash", `Delete ${name}`, confirm)),

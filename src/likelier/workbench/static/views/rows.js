@@ -72,8 +72,7 @@ export async function rows(live, { signal }) {
     wasRunning = answering?.running;
   });
   return h(
-    "section.card.rows",
-    { "aria-label": "Rows" },
+    ".card.rows",
     h(".spread", h(".tools", search, filter), h(".tools", range, pager)),
     problems.node,
     list,

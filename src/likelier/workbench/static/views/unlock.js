@@ -16,6 +16,7 @@ export function unlock(retry) {
   return h(
     "form.card.alone",
     { onsubmit },
+    h("h1.unseen", "Locked"),
     empty("key", "This server needs a key", about),
     key.get() && h("", { role: "alert" }, notice("That key was not accepted.", "bad")),
     field("API key", input),
