@@ -13,7 +13,7 @@ from likelier.engine.cache import Cache
 from likelier.engine.hardware import Hardware
 from likelier.engine.pack import Pack, Stack, packed
 from likelier.engine.products import fastest
-from likelier.engine.relative import Buckets, RelativePositions, empty_embedding, position_bias
+from likelier.engine.relative import Bias, RelativePositions, empty_embedding
 from likelier.engine.tree import NO_WINDOWS, Tree
 
 _WIDE_AT_ONCE = (
@@ -42,23 +42,23 @@ class Geometry:
 
     def __init__(self, pack: Pack, relative: RelativePositions | None) -> None:
         self.pack, self._relative = pack, relative
-        self._kept: dict[int, tuple[torch.Tensor | None, Buckets | None]] = {}
+        self._kept: dict[int, tuple[torch.Tensor | None, Bias | None]] = {}
         self._room = _KEPT_PAIRS
 
-    def of(self, stack: Stack, dtype: torch.dtype) -> tuple[torch.Tensor | None, Buckets | None]:
+    def of(self, stack: Stack, dtype: torch.dtype) -> tuple[torch.Tensor | None, Bias | None]:
         if id(stack) in self._kept:
             return self._kept[id(stack)]
-        mask = buckets = None
+        mask = bias = None
         if (visible := self.pack.visible(stack)) is not None:
             # However many windows a state has, together they draw as much attention as one.
             share = 0.0 if stack.is_root else -self.pack.window_counts[stack.keys][:, None].log()
             mask = torch.where(visible, share, -torch.inf).to(dtype)
         if self._relative is not None:
-            buckets = self._relative.buckets(stack, self.pack.distance(stack))
+            bias = self._relative.bias(stack, self.pack.positions)
         pairs = stack.queries.shape[1] * stack.keys.numel()
         if pairs <= self._room:
-            self._kept[id(stack)], self._room = (mask, buckets), self._room - pairs
-        return mask, buckets
+            self._kept[id(stack)], self._room = (mask, bias), self._room - pairs
+        return mask, bias
 
 
 def _attention(
@@ -155,15 +155,14 @@ class Layer(nn.Module):
 
         queries = by_head(queries, stack.queries)
         keys, values = by_head(keys, stack.keys), by_head(values, stack.keys)
-        mask, buckets = geometry.of(stack, queries.dtype)
+        mask, position_bias = geometry.of(stack, queries.dtype)
         budget = _SCORES_AT_ONCE["cpu" if queries.is_cpu else "gpu"]
         step = max(1, budget // (stack.queries.shape[1] * stack.keys.numel()))
         outputs = []
         for heads in (slice(first, first + step) for first in range(0, self.heads, step)):
             bias = None if mask is None else mask[None]
-            if buckets is not None and positions is not None:
-                as_queries, as_keys = positions[:, heads]
-                bias = position_bias(queries[heads], keys[heads], as_queries, as_keys, buckets)
+            if position_bias is not None and positions is not None:
+                bias = position_bias(queries[heads], keys[heads], positions[:, heads])
                 bias = bias if mask is None else bias.add_(mask)
             output = _attention(queries[heads], keys[heads], values[heads], bias, self.scale)
             outputs.append(output.permute(1, 2, 0, 3))
@@ -207,7 +206,7 @@ class Encoder(nn.Module):
         projected = self.eval()._project_positions()
         if hardware.precision == "int8":
             for layer in self.layers:
-                for linear in (layer.key, layer.mix, layer.up):
+                for linear in (layer.key, layer.mix, layer.up, layer.down):
                     linear.register_forward_pre_hook(lambda m, x: samples.update({m: x[0]}))
             self.read([sample])
         self._positions = [p if p is None else p.to(dtype) for p in projected]

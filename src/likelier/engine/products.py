@@ -1,11 +1,14 @@
 """Linear layers in the forms that a CPU multiplies fastest. For inference only."""
 
+import math
+
 import torch
 from torch import nn
 
 from likelier.engine.hardware import Hardware
 
 _LEVELS = 127
+_LARGE_SHARE = 1 / 96
 
 
 class PackedLinear(nn.Module):
@@ -51,6 +54,24 @@ class RoundedLinear(nn.Module):
         return torch.addcmul(self._bias, sums, self._scales, out=sums)
 
 
+class SplitLinear(nn.Module):
+    """int8 but for the inputs that were largest in a `sample`, which stay in floating point.
+
+    A few feed-forward units fire hundreds of times as hard as the rest, and would magnify the
+    rounding of their weights as much (LLM.int8: Dettmers et al., 2022). Overwrites its input.
+    """
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor, sample: torch.Tensor) -> None:
+        super().__init__()
+        self._large = sample.amax(0).topk(math.ceil(sample.shape[1] * _LARGE_SHARE)).indices
+        self._exact = weight[:, self._large].T.contiguous()
+        self._rest = RoundedLinear(weight.index_fill(1, self._large, 0), bias, None)
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        large = rows.index_select(1, self._large)
+        return self._rest(rows.index_fill_(1, self._large, 0)).addmm_(large, self._exact)
+
+
 def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
     scales = largest.clamp_(min=1e-12).div_(_LEVELS)
@@ -63,6 +84,8 @@ def fastest(parts: list[nn.Linear], hardware: Hardware, sample: torch.Tensor | N
     if len(parts) > 1:
         weight, bias = torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts])
     if hardware.precision == "int8":
+        if sample is not None and weight.shape[1] > weight.shape[0]:
+            return SplitLinear(weight, bias, sample)
         return RoundedLinear(weight, bias, sample)
     if hardware.precision == "bf16" and hardware.packs_bf16:
         return PackedLinear(weight, bias)
