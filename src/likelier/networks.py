@@ -8,8 +8,6 @@ from safetensors.torch import load
 from likelier.engine.hardware import Hardware
 from likelier.errors import LikelierError
 from likelier.heads import FittedHead, FittedNetwork, OpenNetwork, Scorer
-from likelier.histories.blend import BlendedNetwork
-from likelier.histories.trunks import HistoryTrunk, history_trunk
 from likelier.manifest import FittedSpec, Layout, OpenSpec, PooledSpec
 from likelier.specs import Lora, Pretrained
 from likelier.trunks.base import OpenTrunk, PooledTrunk
@@ -69,6 +67,8 @@ def open_network(spec: OpenSpec, hardware: Hardware) -> OpenNetwork:
 
 def pooled_trunk(spec: PooledSpec, hardware: Hardware) -> PooledTrunk:
     if spec.kind == "history":
+        from likelier.histories.trunks import history_trunk
+
         return history_trunk(spec, hardware)
     if spec.kind == "pictures":
         from likelier.trunks.pictures import PictureTrunk
@@ -83,7 +83,11 @@ def fitted_network(spec: FittedSpec, hardware: Hardware) -> FittedNetwork:
     counts = [len(fixed.question.keys) for fixed in spec.questions.values()]
     head = FittedHead(trunk.width, counts, spec.hidden, spec.shared)
     landmarks = spec.novelty.landmarks if spec.novelty else 0
-    if spec.blend is not None and isinstance(trunk, HistoryTrunk):
+    if spec.blend is not None:
+        from likelier.histories.blend import BlendedNetwork
+        from likelier.histories.trunks import HistoryTrunk
+
+        assert isinstance(trunk, HistoryTrunk)
         return BlendedNetwork(trunk, head, spec.blend, landmarks).to(hardware.device)
     return FittedNetwork(trunk, head, landmarks).to(hardware.device)
 
