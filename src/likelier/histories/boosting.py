@@ -82,7 +82,7 @@ def boost(
     if len(np.unique(labels)) < 2:
         return None
     # Scikit-learn's own binning of weighted rows takes ten times as long as growing the trees.
-    count = int(np.clip(len(labels) // 100, 32, 255))
+    count = int(np.clip(len(labels) // 100, 64, 255))
     edges = np.stack([_edges(column, count) for column in aggregates.T])
     watched = {}
     if watch is not None and (known := np.isin(watch[1], labels)).any():
@@ -91,16 +91,18 @@ def boost(
             "y_val": watch[1][known],
             "sample_weight_val": watch[2][known] / weights.mean(),
         }
+    depth = int(np.clip(np.log2(len(labels) / 128).round(), 2, MAX_DEPTH))
     model = HistGradientBoostingClassifier(
         learning_rate=0.07,
         max_iter=300 if watched else rounds or 50,
         max_bins=count,
-        max_depth=MAX_DEPTH,
+        max_depth=depth,
+        min_samples_leaf=int(np.clip(len(labels) // 100, 10, 20)),
         max_leaf_nodes=24,
         l2_regularization=1.0,
         max_features=0.3,
         early_stopping=bool(watched),
-        n_iter_no_change=15,
+        n_iter_no_change=90 // depth,
         random_state=seed,
     )
     bins = binned(aggregates, edges)

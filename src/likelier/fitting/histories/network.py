@@ -12,6 +12,7 @@ from likelier.fitting.histories.asking import Asking
 from likelier.fitting.labelled import Labelled
 from likelier.fitting.learner import FittedLearner
 from likelier.fitting.settings import FitSettings
+from likelier.fitting.splits import FEW_ROWS
 from likelier.fitting.taught import loop_settings
 from likelier.heads import FittedHead, FittedNetwork
 from likelier.histories.spec import HistoryTrunkSpec
@@ -83,7 +84,8 @@ def schedule_for(spec: FittedSpec, rows: int, hardware: Hardware) -> dict[str, A
         schedule |= {"batch_size": 16, "learning_rate": 1e-3, "precision": _precision(hardware)}
         return schedule | {"steps": steps, "validate_every": steps // 3}
     size = int(np.clip(rows // 64, 32, 256))
-    steps = int(np.clip(8 * rows / size, 80, 1500))
+    epochs = 5 if rows < FEW_ROWS else 8
+    steps = int(np.clip(epochs * rows / size, 80, 1500))
     schedule |= {"batch_size": size, "learning_rate": 4e-3, "weight_decay": 1.5}
     return schedule | {"steps": steps, "validate_every": steps // 5}
 
