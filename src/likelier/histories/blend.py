@@ -11,8 +11,8 @@ from likelier.histories.boosting import Forest
 from likelier.histories.spec import Blend
 from likelier.histories.trunks import HistoryTrunk, Reading
 
-SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)
-_SHARE_SPREAD = 0.25  # Of a prior around an even blend, which a few rows should not overturn.
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+_NETWORK_PRICE = 2.0  # In nats over all held-out rows: luck alone should not displace the baseline.
 
 Tables = list[torch.Tensor]
 
@@ -55,6 +55,6 @@ def best_share(
         logits = own + share * (boosted - own)
         found = calibrated(logits, targets, weights).probabilities(logits)
         losses = -(targets * np.log(found.clip(1e-15))).sum(1)
-        return losses @ weights / weights.mean() + ((share - 0.5) / _SHARE_SPREAD) ** 2 / 2
+        return losses @ weights / weights.mean() + _NETWORK_PRICE * (1 - share)
 
-    return min(SHARES, key=loss) if len(targets) else SHARES[0]
+    return min(SHARES, key=loss) if len(targets) else 0.5
