@@ -111,6 +111,19 @@ def test_one_of_many_options_is_found_by_typing(serve, page, tickets):
     assert client.table(path)["desk_label"].to_list() == ["desk 1", "lost_card"]
 
 
+def test_review_asks_only_what_the_table_did_not_say(serve, page, tickets, questions):
+    client, team = serve(), {"type": "choice", "criteria": ["billing", "post", "cards"]}
+    asked = {"urgent": questions["urgent"], "team": team, "mood": questions["mood"]}
+    path = client.start(frame := tickets(1), questions=asked, labels={"team": "team"})
+    page.goto(f"{client.url}/#/label/1")
+    for prompt, key in (("is it urgent", "2"), ("how bad", "3")):
+        expect(page.get_by_role("heading", name=prompt)).to_be_visible()
+        page.keyboard.press(key)
+    expect(page.get_by_text("Every row is reviewed")).to_be_visible()
+    labels = client.table(path).select("urgent_label", "team_label", "mood_label")
+    assert labels.row(0) == ("no", frame["team"][0], "2")
+
+
 def test_an_image_is_sent_and_never_ignored(serve, page, tmp_path):
     Image.new("RGB", (64, 64), "red").save(tmp_path / "red.png")
     page.goto(serve().url)

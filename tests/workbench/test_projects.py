@@ -144,7 +144,9 @@ def test_a_bad_setup_is_explained_and_can_be_tried_again(serve, tickets, questio
 
 def test_a_row_past_the_limit_of_tokens_fails_alone(serve):
     client = serve(max_tokens=80)
-    table = client.table(client.start(pl.DataFrame({"text": ["late", "late " * 90]})))
+    path = client.start(pl.DataFrame({"text": ["late", "late " * 90]}))
+    table = client.table(path)
+    assert client.ok("GET", path)["counts"]["failed"] == 1
     assert table["team_answer"].is_null().to_list() == [False, True]
     assert "the limit is 80" in table["likelier_error"][1]
 

@@ -47,6 +47,7 @@ CREATE TABLE rows (
 CREATE INDEX rows_to_answer ON rows (project, answered, place);
 CREATE INDEX rows_to_sample ON rows (project, held, reviewed, place);
 CREATE INDEX rows_by_certainty ON rows (project, reviewed, certainty, held, repeated, flagged);
+CREATE INDEX rows_that_failed ON rows (project, row) WHERE error NOT NULL;
 CREATE TABLE labels (
     project INTEGER NOT NULL,
     row INTEGER NOT NULL,

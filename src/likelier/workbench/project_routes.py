@@ -23,7 +23,6 @@ from likelier.workbench.exports import labelled_table, zipped
 from likelier.workbench.preparing import preview
 from likelier.workbench.projects import Fit, Project
 from likelier.workbench.quality import predictions
-from likelier.workbench.refitting import FEWEST_LABELS
 from likelier.workbench.rows import PAGE_ROWS, Filter, Order, Row
 from likelier.workbench.tasks import Kind
 from likelier.workbench.uploads import read_upload, received
@@ -67,7 +66,7 @@ def project_routes(bench: Workbench) -> APIRouter:
     def status(key: int) -> Json:
         project = projects.get(key)
         fits = [_fit(fit) for fit in projects.fits(project)]
-        return Json(_summary(bench, project) | {"fits": fits, "fewest_labels": FEWEST_LABELS})
+        return Json(_summary(bench, project) | {"fits": fits})
 
     @router.get("")
     def listed() -> Json:

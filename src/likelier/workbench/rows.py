@@ -137,6 +137,7 @@ class Rows:
     def counts(self) -> dict[str, int]:
         return {
             "answered": self._project.rows - self._count("answered = 0"),
+            "failed": self._count("error NOT NULL"),
             "reviewed": self._count("reviewed = 1"),
             "teaching": self._count("held = 0 AND reviewed = 1"),
             "sample": self._count(_SAMPLED),

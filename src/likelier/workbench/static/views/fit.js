@@ -2,7 +2,7 @@
 
 import { download, post, remove } from "../api.js";
 import { announce, fill, h, refill } from "../dom.js";
-import { duration, moment, percent, plural, points } from "../format.js";
+import { count, duration, moment, percent, plural, points } from "../format.js";
 import { meter } from "../parts/answers.js";
 import { badge, button, card, empty, errors, field, notice, select } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
@@ -48,11 +48,10 @@ function starter(live, act, problems) {
   const failure = h("", { role: "alert" });
   let before;
   live.watch(({ fitting, counts, fits }) => {
-    const sample = `the ${plural(counts.sample, "row")} of the random sample`;
-    fill(
-      about,
-      `Learns from ${plural(counts.teaching, "reviewed row")}, and is tested on ${sample}.`,
-    );
+    const tested = counts.sample
+      ? `is tested on a random sample of ${count(counts.sample)}`
+      : "has no random sample to be tested on yet";
+    fill(about, `Learns from ${plural(counts.teaching, "reviewed row")}, and ${tested}.`);
     const label = running() ? "Cancel" : "Fit";
     if (toggle.textContent !== label) toggle.textContent = label;
     toggle.classList.toggle("primary", !running());

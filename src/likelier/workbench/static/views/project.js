@@ -34,15 +34,16 @@ export async function project(context) {
   const figures = h("dl.stats");
   live.watch(({ rows, counts, fit, model }) => {
     fill(about, `${plural(rows, "row")}, answered by ${fit ? `fit ${fit}` : model}`);
+    const unread = counts.failed ? `, ${count(counts.failed)} unreadable` : "";
     fill(
       figures,
-      stat("Answered", count(counts.answered), `of ${count(rows)}`),
+      stat("Answered", count(counts.answered - counts.failed), `of ${count(rows)}${unread}`),
       stat(
         "Reviewed",
         count(counts.reviewed),
         counts.flagged ? `${count(counts.flagged)} flagged left` : `of ${count(rows)}`,
       ),
-      stat("To learn from", count(counts.teaching), "rows"),
+      stat("To learn from", count(counts.teaching)),
       stat("Random sample", count(counts.sample), `of ${count(counts.held)} held`),
     );
   });

@@ -29,7 +29,7 @@ export async function review(live, { path, signal }) {
       at ??
       Math.max(
         0,
-        questions.findIndex((own) => !Object.hasOwn(row?.labels ?? {}, own.id)),
+        questions.findIndex((own) => row && !isLabelled(row, own)),
       );
     draw();
   };
@@ -53,8 +53,11 @@ export async function review(live, { path, signal }) {
       const label = { question: question.id, option };
       live.update({ counts: await post(`${live.url}/rows/${row.row}/label`, label) });
       trail.push([row.row, step]);
+      // A row that is being corrected goes through every question, and any other skips those done.
+      const due = (own) => !isLabelled(row, own) || questions.every((q) => isLabelled(row, q));
+      const later = questions.findIndex((own, at) => at > step && due(own));
       row.labels = { ...row.labels, [question.id]: option };
-      if (step + 1 < questions.length) open(row, step + 1);
+      if (later > 0) open(row, later);
       else open(await next());
       const coming = row ? `${step ? "" : asText(row.state)} ${questions[step].prompt}` : "Done.";
       announce(`Saved. ${coming}`);
@@ -117,6 +120,8 @@ export async function review(live, { path, signal }) {
   return node;
 }
 
+const isLabelled = (row, question) => Object.hasOwn(row.labels, question.id);
+
 const shortcut = (label, key, action, attributes = {}) =>
   button([label, h("kbd", { "aria-hidden": true }, key)], action, {
     "aria-keyshortcuts": key,
@@ -154,6 +159,8 @@ function choices(question, row, give, keys) {
     chance: answer?.values[at],
   }));
   if (many && answer && question.type === "choice") options.sort((a, b) => b.chance - a.chance);
+  const given = ({ option }) => option === row.labels[question.id];
+  if (many && question.type === "choice") options.sort((a, b) => given(b) - given(a));
   if (answer) keys.set("enter", give(answer.choice));
 
   const items = options.map(({ option, name, chance }, at) => {
@@ -165,7 +172,7 @@ function choices(question, row, give, keys) {
       {
         type: "button",
         class: suggested && "likeliest",
-        "aria-pressed": row.labels[question.id] === option,
+        "aria-pressed": given({ option }),
         "aria-keyshortcuts": [key, suggested && "Enter"].filter(Boolean).join(" ") || null,
         onclick: give(option),
       },

@@ -63,12 +63,17 @@ export async function setup(project, { server, signal, reload }) {
     reload();
   });
 
+  // Starting fixes the questions, so an Enter at the end of a field must not do it.
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
+  };
+
   const size = `${plural(project.rows, "row")} and ${plural(columns.length, "column")}`;
   return [
     heading(project.name, `${size}. Two choices, and the model starts answering.`),
     h(
       "form.stack",
-      { onsubmit },
+      { onsubmit, onkeydown },
       project.notices.map((text) => notice(text)),
       card("1. Which columns should the model read?", preview(columns, read, drawOffers)),
       card(
