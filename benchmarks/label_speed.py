@@ -46,26 +46,27 @@ def whole_command(table, out, model):
 
 
 def against_peer(table, out, model, texts, repeats):
-    """Both models are loaded. Likelier goes from file to file; the peer only encodes a list."""
+    """The models are loaded. Likelier goes from file to file; the peer only encodes a list."""
     from sentence_transformers import SentenceTransformer
 
     import likelier
     from likelier.labelling import Labeller, Task, label_table
 
-    ours = likelier.load(model, device="cpu", cache_mb=0)
-    trunk = ours.stored.manifest.fitted.trunk.encoder
+    def labelling(ours):
+        return lambda: label_table(Labeller(ours, table, Task(text=["text"])), out)
+
+    models = [likelier.load(model, device="cpu", precision=p, cache_mb=0) for p in (None, "int8")]
+    trunk = models[0].stored.manifest.fitted.trunk.encoder
     peer = SentenceTransformer(trunk.name, revision=trunk.revision, device="cpu")
-    runs = {
-        "likelier label": lambda: label_table(Labeller(ours, table, Task(text=["text"])), out),
-        "sentence-transformers": lambda: peer.encode(texts),
-    }
+    runs = {f"likelier label, {ours.hardware.precision}": labelling(ours) for ours in models}
+    runs["sentence-transformers"] = lambda: peer.encode(texts)
     rates = dict.fromkeys(runs, 0.0)
     for _ in range(repeats):
         for name, run in runs.items():
             began = time.perf_counter()
             run()
             rates[name] = max(rates[name], len(texts) / (time.perf_counter() - began))
-    print(f"{trunk.name}, {ours.hardware.precision}, {len(texts):,} rows, best of {repeats}")
+    print(f"{trunk.name}, {len(texts):,} rows, best of {repeats}")
     for name, rate in rates.items():
         ratio = rate / rates["sentence-transformers"]
         print(f"{name:>24}: {rate:8,.0f} rows/s {ratio:6.2f}x")
@@ -79,8 +80,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--sizes", type=int, nargs="*", default=[], help="for time and memory")
     parser.add_argument("--format", default="csv", help="of the output")
+    parser.add_argument("--words", type=int, help="cuts each text to so many, for a quicker run")
     args = parser.parse_args()
-    texts = banking_texts(args.data)
+    texts = [" ".join(text.split()[: args.words]) for text in banking_texts(args.data)]
     with TemporaryDirectory() as folder:
         table, out = Path(folder, "in.csv"), Path(folder, f"out.{args.format}")
         # First, while this process is small: a child's peak memory starts from its parent's.
