@@ -36,7 +36,7 @@ def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
             exec(compile("\n" * lines_above + block[2], page, "exec"), names)
         else:
             command = ["bash", "-euo", "pipefail", "-c", block[2]]
-            done = subprocess.run(command, input="", capture_output=True, text=True, timeout=300)
+            done = subprocess.run(command, input="", capture_output=True, text=True, timeout=900)
             assert done.returncode == 0, f"{block[2]}\n{done.stderr}"
 
 

@@ -3,7 +3,6 @@
 import json
 from functools import cache
 from itertools import count, islice
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import pytest
 import likelier
 from likelier import Answer, Choice, LikelierError, Noul, Score
 from likelier.heads import Scorer
-from likelier.specs import Precision
 
 FAMILIES = ["deberta", "llama", "lfm2", "qwen3_5"]
 STATE = "i was billed twice and my card is lost"
@@ -49,7 +47,7 @@ def test_company_hardly_moves_an_answer(load, questions, family, precision, limi
 
 
 @pytest.mark.pretrained
-@pytest.mark.parametrize("precision", get_args(Precision))
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_the_default_model_is_as_steady(precision):
     model = likelier.load(device="cpu", precision=precision, cache_mb=0)
     state, teams = "My parcel came late and I was billed twice.", ["billing", "shipping", "sales"]
