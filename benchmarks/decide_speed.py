@@ -4,8 +4,7 @@
 
 The peer runs in bf16 where the processor has it, at the best of several batch sizes. Likelier's
 cache is off. The floor is the trunk's matrix products alone, on the tree's tokens, in the peer's
-precision. With --schema-warm MODEL, a model with blind layers is also timed on a new state for
-questions that it has seen.
+precision. The schema-warm figure has the cache on, with a new state for questions already seen.
 """
 
 import argparse
@@ -23,6 +22,7 @@ import likelier
 from likelier.engine.hardware import Hardware
 from likelier.specs import DEFAULT_TRUNK
 
+NUMBERS = itertools.count()
 PEER_SCRIPT = f"""
 import json, sys, torch, transformers
 asked = json.load(open(sys.argv[1]))
@@ -49,6 +49,10 @@ def peer_seconds(pipe, state, questions):
     return seconds(claims, size, 4), size
 
 
+def on_a_new_state(model, state, questions):
+    model.decide(f"{next(NUMBERS)} {state}", questions)
+
+
 def floor_seconds(config, tokens, dtype):
     width, inner = config.hidden_size, config.intermediate_size
     shapes = [(width, 3 * width), (width, width), (width, inner), (inner, width)]
@@ -64,21 +68,20 @@ def requests_table(args, dtype):
     pipe = transformers.pipeline(
         "zero-shot-classification", name, revision=revision, dtype=dtype, device="cpu"
     )
-    precisions = {Hardware.choose("cpu").precision, "bf16" if dtype == torch.bfloat16 else "fp32"}
-    models = {p: likelier.load(device="cpu", precision=p, cache_mb=0) for p in sorted(precisions)}
-    warm = args.schema_warm and likelier.load(args.schema_warm, device="cpu")
+    precisions = args.precision or [Hardware.choose("cpu").precision]
+    models = {p: likelier.load(device="cpu", precision=p, cache_mb=0) for p in precisions}
+    cached = {p: likelier.load(device="cpu", precision=p) for p in precisions}
     for name in args.request or REQUESTS:
         state, questions = request(args.data, name)
         peer, size = peer_seconds(pipe, state, questions)
         runs = {p: partial(model.decide, state, questions) for p, model in models.items()}
         tokens = next(iter(runs.values()))().input_tokens
-        if warm:
-            states = map(f"{{}} {state}".format, itertools.count())
-            runs["schema-warm"] = lambda s=states, q=questions: warm.decide(next(s), q)
+        for precision, model in cached.items():
+            runs[f"{precision}, schema-warm"] = partial(on_a_new_state, model, state, questions)
         floor = floor_seconds(pipe.model.config, tokens, dtype)
         print(f"{name}: peer {peer * 1e3:,.0f} ms in batches of {size}, floor {floor * 1e3:.0f} ms")
         for label, run in runs.items():
-            ours = best_seconds(run, 3)
+            ours = best_seconds(run, 1.5)
             ratios = f"{peer / ours:.1f}x the peer's speed, {ours / floor:.2f}x the floor's time"
             print(f"  {label}: {ours * 1e3:.0f} ms, {ratios}", flush=True)
 
@@ -107,7 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--request", choices=REQUESTS, action="append")
-    parser.add_argument("--schema-warm", metavar="MODEL")
+    parser.add_argument("--precision", action="append")
     parser.add_argument("--shell", action="store_true", help="time whole commands instead")
     args = parser.parse_args()
     (shell_table if args.shell else requests_table)(args, Hardware.choose("cpu").dtype)

@@ -83,7 +83,7 @@ def decision_pipeline():
     )
 
     def answer(state, question):
-        found = pipe({"state": state, "questions": {"q": question}})["answers"]["q"]
+        found = pipe({"state": state, "questions": {"q": question}})["q"]
         if question["type"] == "noul":
             return [found["noul"], 1 - found["noul"]]
         return list(found["probabilities"].values())

@@ -72,6 +72,17 @@ def noise(pen: Pen, held: Corpus) -> Iterator[Lesson]:
         yield "held_noise", row["state"], pen.some(questions, pen.choice([1, 2]))
 
 
+def verdicts(pen: Pen, held: Corpus) -> Iterator[Lesson]:
+    """The label is one annotator's vote, on a scale of five or of three."""
+    five = ["a write-off", "below par", "so-so", "worth the trip", "out of this world"]
+    for row in pen.some(held["cebab"], 400):
+        votes = row["labels"]["stars"]
+        level = int(pen.choices(list(votes), list(votes.values()))[0])
+        levels, level = (five, level) if pen.chance(0.7) else (five[1:4], min(max(level - 1, 0), 2))
+        instructions = "What did the outing amount to for this visitor?"
+        yield "held_verdicts", row["state"], [asked("score", instructions, levels, level)]
+
+
 def arousal(pen: Pen, held: Corpus) -> Iterator[Lesson]:
     scales = [
         (["sedate", "ordinary", "charged"], [1.75, 2.3]),
@@ -79,7 +90,7 @@ def arousal(pen: Pen, held: Corpus) -> Iterator[Lesson]:
     ]
     rated = [(row["state"], mean_level(row["labels"]["arousal"])) for row in held["emobank"]]
     flatter = [(text, mean) for text, mean in rated if abs(mean - 2) > 0.3 or pen.chance(0.3)]
-    for text, mean in pen.some(flatter, 200):
+    for text, mean in pen.some(flatter, 100):
         levels, cuts = pen.choice(scales)
         level = sum(mean > cut for cut in cuts)
         yield "held_arousal", text, [asked("score", pen.line("held arousal"), levels, level)]

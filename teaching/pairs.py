@@ -61,7 +61,7 @@ def inference(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:
 
 def _closeness(pen: Pen, place: float) -> Asked:
     if pen.chance(0.15):
-        same = min(1, max(0, (place - 0.55) / 0.35))
+        same = min(1, max(0, (place - 0.5) / 0.3))
         return pen.yes_no(pen.line("ask same"), round(same, 1))
     return pen.scale("closeness", [(place, 1)], 0.1)
 
@@ -81,15 +81,15 @@ def captions(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:
         roll, shared = pen.random(), overlap(first, second)
         if roll < 0.14:
             first = pen.choice([first, second])
-            second, place = _reworded(pen, first), 0.96
+            second, place = _reworded(pen, first), 0.92
         elif roll < 0.42:
             others = [other["state"]["hypothesis"] for other in pen.some(rows, pen.choice([1, 40]))]
             first = pen.choice([first, second])
             second = max(others, key=lambda other: overlap(first, other))
             place = 0.75 * overlap(first, second)
         else:
-            base, gain = {"entailment": (0.45, 0.5), "neutral": (0.3, 0.5)}.get(
-                row["labels"]["relation"], (0.12, 0.5)
+            base, gain = {"entailment": (0.42, 0.38), "neutral": (0.27, 0.42)}.get(
+                row["labels"]["relation"], (0.1, 0.48)
             )
             place = base + gain * shared
             second = _reworded(pen, second) if pen.chance(0.3) else second
@@ -107,7 +107,7 @@ def requests(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:
         near = [name for name in names if intents[name][0] == intents[a][0]]
         b = pen.choice([a, a, pen.choice(near), pen.choice(near), pen.choice(names)])
         first, second = pen.choice(texts[a]), pen.choice(texts[b])
-        place = (0.65 if a == b else 0.18 if b in near else 0.02) + 0.38 * overlap(first, second)
+        place = (0.58 if a == b else 0.16 if b in near else 0.02) + 0.3 * overlap(first, second)
         same = pen.yes_no(pen.line("ask same request"), 0.95 if a == b else 0)
         question = same if pen.chance(0.4) else pen.scale("closeness", [(place, 1)], 0.1)
         yield "request_pairs", _side_by_side(pen, first, second), [question]
@@ -121,7 +121,7 @@ def review_pairs(pen: Pen, corpus: Corpus) -> Iterator[Lesson]:
         a, b = pen.sample([rows[index], pen.choice([rows[index + 1], pen.choice(rows)])], 2)
         gap = mean_level(a["labels"]["stars"]) - mean_level(b["labels"]["stars"])
         left, right = pen.choice(table("pair keys"))
-        place = 0.25 + 0.65 * overlap(a["state"], b["state"]) - 0.06 * abs(gap)
+        place = 0.2 + 0.6 * overlap(a["state"], b["state"]) - 0.06 * abs(gap)
         question = pen.scale("closeness", [(place, 1)], 0.12)
         if abs(gap) > 1.2 and pen.chance(0.6):
             word, sign = pen.choice(

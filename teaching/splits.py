@@ -22,7 +22,7 @@ TEACHERS: tuple[Teacher, ...] = (
 )
 EXAMINERS: tuple[Teacher, ...] = (
     *(held_out.home_commands, held_out.hotel_messages, held_out.dialogues),
-    *(held_out.comments, held_out.noise, held_out.arousal),
+    *(held_out.comments, held_out.noise, held_out.verdicts, held_out.arousal),
 )
 
 

@@ -59,7 +59,8 @@ class CausalEngine(nn.Module):
         head_size = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
         values = 2 * config.num_hidden_layers * config.num_key_value_heads * head_size
         with packed(trees, self.body.device, cache, values * self.body.dtype.itemsize) as pack:
-            output = self.body(**inputs(pack), use_cache=False, pack=pack)
+            # In transformers 5.17, `seq_idx` is the only argument that reaches LFM2's convolutions.
+            output = self.body(**inputs(pack), use_cache=False, pack=pack, seq_idx=pack)
             return output.last_hidden_state[0, pack.readouts]
 
     def _one_pass_per_leaf(self, tree: Tree) -> torch.Tensor:

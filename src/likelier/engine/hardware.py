@@ -1,5 +1,6 @@
 """Choosing the device, and the precision that it is fast in."""
 
+import logging
 from dataclasses import dataclass
 from typing import get_args
 
@@ -7,6 +8,8 @@ import torch
 
 from likelier.errors import LikelierError, suggest
 from likelier.specs import Precision
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Hardware:
         chosen = _device(device or ("cpu" if precision == "int8" else None))
         if precision == "int8" and chosen.type != "cpu":
             raise LikelierError(f"int8 is for CPUs. On {chosen.type}, use bf16 or fp32.")
+        if precision == "int8" and not torch.cpu.get_capabilities().get("avx512_vnni"):
+            log.warning("This CPU has no AVX-512 VNNI, so int8 will be much slower than fp32.")
         for known in get_args(Precision):
             if known == (precision or ("bf16" if _has_bf16(chosen) else "fp32")):
                 return cls(chosen, known)

@@ -46,10 +46,10 @@ def fork_mixers(body: nn.Module) -> None:
 
 
 def _short_convolution(
-    layer: Any, hidden_states: torch.Tensor, *, pack: Pack, **_: Any
+    layer: Any, hidden_states: torch.Tensor, *, seq_idx: Pack, **_: Any
 ) -> torch.Tensor:
     gate_in, gate_out, inputs = layer.in_proj(hidden_states[0]).chunk(3, -1)
-    return layer.out_proj(gate_out * _convolve(layer.conv, gate_in * inputs, pack))[None]
+    return layer.out_proj(gate_out * _convolve(layer.conv, gate_in * inputs, seq_idx))[None]
 
 
 def _gated_delta_net(
