@@ -247,3 +247,19 @@ def test_the_recipes_configurations_run_on_a_small_trunk(
         spec = loaded(settings["out"]).stored.manifest.open
         assert spec.scorer and spec.calibration
         assert (spec.lora is not None) == ("lora" in file.name)
+
+
+@pytest.mark.parametrize("name", ["default-adapter", "commercial-adapter"])
+def test_the_adapters_configurations_run_on_a_small_trunk(train, rows, write_rows, name):
+    settings = read_document(CONFIGS / f"{name}.yaml")
+    sources = enumerate(settings["data"]["source_weights"])
+    lessons = [row for seed, source in sources for row in rows(2, seed, source=source)]
+    data = settings["data"] | {
+        "train": write_rows("lessons.jsonl", lessons),
+        "calibration": write_rows("held.jsonl", rows(6, 99)),
+    }
+    loop = settings["loop"] | {"steps": 1}
+    out = train(name, data=data, loop=loop, lora=settings["lora"], blind_layers=1)
+    spec = loaded(out).stored.manifest.open
+    assert spec.lora.rank == 16
+    assert spec.calibration
