@@ -42,7 +42,7 @@ def source(tickets, tmp_path):
 def run(fitted, source, monkeypatch):
     """Labels in frames of 400 rows with a checkpoint at every pass, and may stop at a row."""
     frames = Table.frames
-    monkeypatch.setattr(Table, "frames", lambda table: frames(table, 400))
+    monkeypatch.setattr(Table, "frames", lambda table, rows=400: frames(table, rows))
     monkeypatch.setattr(stream, "CHECKPOINT_SECONDS", 0)
 
     def run(out="out.parquet", stop_at=None, model=fitted, task=None, restart=False, watch=None):

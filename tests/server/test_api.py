@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import tracemalloc
 from dataclasses import replace
 
@@ -157,7 +158,9 @@ def test_every_response_and_log_line_has_an_id_and_none_has_the_state(
     lines = [r.getMessage() for r in caplog.records if r.name.startswith("likelier")]
     ids = {response.headers["x-typesafe-request-id"] for response in responses}
     assert len(ids) == len(responses)
-    assert {line.split()[0] for line in lines} == ids
+    logged = {line.split()[0] for line in lines}
+    assert logged >= ids  # The module's own server may still be logging an earlier test's request.
+    assert all(re.fullmatch("[0-9a-f]{24}", first) for first in logged)
     assert "ValueError" in caplog.text
     assert "private" not in "".join(lines) + responses[-1].text
 
