@@ -227,3 +227,21 @@ def test_find_column():
         LikelierError, match=r"'custmer id' for the key\. Did you mean 'Customer ID'"
     ):
         find_column(names, "custmer id", purpose="the key")
+
+
+def test_nan_in_json_lines_is_a_missing_value(tmp_path):
+    path = save(tmp_path, '{"team": "a", "n": 1}\n{"team": NaN, "n": NaN}\n', "t.jsonl")
+    assert read_table(path).rows() == [("a", 1), (None, None)]
+
+
+def test_a_short_row_that_starts_with_a_code_fence_is_kept(tmp_path):
+    assert read_table(save(tmp_path, "text,label\na,b\n```x = 1```\n")).row(1) == (
+        "```x = 1```",
+        None,
+    )
+
+
+@pytest.mark.parametrize("values", [[{"a": 1}, {"a": "x"}], [[1], ["x"]], ["\ud800", "a"]])
+def test_a_pandas_column_that_cannot_be_converted_is_named(values):
+    with pytest.raises(LikelierError, match="column 'state'"):
+        read_table(pd.DataFrame({"state": pd.Series(values, dtype=object)}))

@@ -1,6 +1,6 @@
 import json
 import zipfile
-from datetime import date
+from datetime import date, time
 
 import polars as pl
 import pytest
@@ -51,3 +51,24 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(LikelierError, match="which format"):
         write_table(pl.DataFrame({"a": [1]}), tmp_path / "t.doc")
+
+
+def test_bytes_become_base64_at_any_depth(tmp_path):
+    picture = {"bytes": b"a", "size": {"width": 1}}
+    frame = pl.DataFrame({"raw": [b"a", None], "one": [picture, None], "many": [[picture], None]})
+    written = picture | {"bytes": "YQ=="}
+    write_table(frame, tmp_path / "t.jsonl")
+    assert list(map(json.loads, (tmp_path / "t.jsonl").read_text().splitlines())) == [
+        {"raw": "YQ==", "one": written, "many": [written]},
+        {"raw": None, "one": None, "many": None},
+    ]
+    write_table(frame, tmp_path / "t.csv")
+    assert json.loads(read_table(tmp_path / "t.csv")["one"][0]) == written
+
+
+def test_a_time_of_day_stays_one(tmp_path):
+    frame = pl.DataFrame({"at": [time(14, 30), time(0, 0)]})
+    write_table(frame, tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").equals(frame)
+    write_table(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "at\n14:30:00\n00:00:00\n"

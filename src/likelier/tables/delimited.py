@@ -81,7 +81,7 @@ class DelimitedTable(Table):
                 f"holds {self._dialect['delimiter']!r}, or add the missing name."
             )
         if len(row) < width and filled(row):
-            if row[0].startswith("```"):  # The end of a table copied from Markdown.
+            if filled(row) == ["```"]:  # The end of a table copied from Markdown.
                 return [""] * width
             self._notice(
                 "short",

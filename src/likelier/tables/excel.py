@@ -4,6 +4,7 @@ import logging
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from datetime import date
 from pathlib import Path
 
 import fastexcel
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 2**30
 MAX_CELLS = 50_000_000
+
+_NO_DAY = date(1899, 12, 31)
 
 
 class ExcelTable(Table):
@@ -74,12 +77,14 @@ def _choose_sheet(
 
 
 def _column(values: pl.Series, texts: pl.Series) -> pl.Series:
-    """A sheet stores every number as a float and every date with a time; this undoes that."""
+    """A sheet stores every number as a float and every date or time as both; this undoes that."""
     texts = texts.replace("", None)
     if values.dtype in (pl.String, pl.Null) or values.count() < texts.count():
         return texts  # Words such as "None" and "n/a" would be lost from a typed column.
     if values.dtype.is_float() and ((values == values.round()) & (values.abs() < 2**53)).all():
         return values.cast(pl.Int64)
+    if values.dtype == pl.Datetime and (values.dt.date() == _NO_DAY).all():
+        return values.dt.time()
     if values.dtype == pl.Datetime and (values == values.dt.truncate("1d")).all():
         return values.cast(pl.Date)
     return values

@@ -46,8 +46,18 @@ def _series(name: str, column: Any) -> pl.Series:
     if kinds == {int, float}:
         return pl.Series(name, values, pl.Float64)
     if len(kinds) > 1:
-        return pl.Series(name, [None if value is None else str(value) for value in values])
-    series = pl.Series(name, values, None if kinds else pl.String)
+        values = [None if value is None else str(value) for value in values]
+    try:
+        series = pl.Series(name, values, None if kinds else pl.String)
+    except UnicodeError:
+        raise LikelierError(
+            f"the column '{shorten(name)}' holds half of a surrogate pair. Remove it."
+        ) from None
+    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+        raise LikelierError(
+            f"the values in the column '{shorten(name)}' do not fit one type. Convert them to "
+            "text, or save the table as JSON Lines."
+        ) from None
     if series.dtype == pl.Object:
         raise LikelierError(
             f"the column '{shorten(name)}' holds {kinds.pop().__name__} objects. "

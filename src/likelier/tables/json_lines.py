@@ -21,6 +21,8 @@ _DTYPES: dict[frozenset[type], pl.DataType] = {
     frozenset({float}): pl.Float64(),
     frozenset({int, float}): pl.Float64(),
 }
+# Python writes a missing value of pandas as NaN.
+_DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
 
 
 class JsonLinesTable(Table):
@@ -65,7 +67,7 @@ class JsonLinesTable(Table):
             if not line.strip():
                 continue
             try:
-                record = json.loads(line)
+                record = _DECODER.decode(line)
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):

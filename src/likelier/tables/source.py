@@ -1,5 +1,6 @@
 """What the reader of every format provides."""
 
+import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -45,6 +46,12 @@ class Table(ABC):
 
     def count(self) -> int:
         return sum(frame.height for frame in self.frames())
+
+    def parsed(self, column: pl.Series) -> pl.Series:
+        """One of this table's columns, with any nested JSON as values rather than as text."""
+        if column.name not in self.json_columns:
+            return column
+        return pl.Series(column.name, [cell and json.loads(cell) for cell in column], pl.Object)
 
     def locate(self, index: int) -> str:
         """Where the user finds the row at `index`: "tickets.csv, row 17". Reads the table again."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
-from datetime import date
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from likelier.tables.source import BATCH_ROWS
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 
+_EXCEL_TIMES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]\p{Sc}?[\d.,][\d.,\s]*(?:[eE][-+]?\d+)?[%\p{Sc}]?|-+)\s*$"
 
@@ -72,14 +73,13 @@ def _write_delimited(lazy: pl.LazyFrame, path: Path, separator: str) -> None:
         for frames in ([header], _flat_frames(lazy)):
             for frame in frames:
                 frame.with_columns(as_text).write_csv(
-                    file, include_header=False, separator=separator
+                    file, include_header=False, separator=separator, time_format="%T%.f"
                 )
 
 
 def _write_json_lines(lazy: pl.LazyFrame, path: Path, json_columns: Collection[str]) -> None:
     with path.open("wb") as file:
-        for frame in lazy.collect_batches(chunk_size=BATCH_ROWS):
-            frame = frame.with_columns(pl.col(pl.Binary).bin.encode("base64"))
+        for frame in _frames_without_bytes(lazy):
             if not json_columns:
                 frame.write_ndjson(file)
                 continue
@@ -95,7 +95,7 @@ def _write_excel(lazy: pl.LazyFrame, scratch: Path, path: Path) -> None:
     with xlsxwriter.Workbook(scratch, {"constant_memory": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{t}"}) for t in ("", " hh:mm:ss"))
+        shown = {kind: book.add_format({"num_format": form}) for kind, form in _EXCEL_TIMES.items()}
         for column, name in enumerate(names):
             sheet.write_string(0, column, name)
         rows = (row for frame in _flat_frames(lazy) for row in frame.iter_rows())
@@ -107,10 +107,8 @@ def _write_excel(lazy: pl.LazyFrame, scratch: Path, path: Path) -> None:
                     sheet.write_boolean(number, column, value)
                 elif isinstance(value, int | float) and abs(value) < 1e15:
                     sheet.write_number(number, column, value)
-                elif _is_excel_date(value):
-                    sheet.write_datetime(
-                        number, column, value, day if type(value) is date else moment
-                    )
+                elif isinstance(value, time) or _is_excel_date(value):
+                    sheet.write_datetime(number, column, value, shown[type(value)])
                 elif len(text := str(value)) <= EXCEL_CHARACTERS:
                     sheet.write_string(number, column, text)
                 else:
@@ -124,8 +122,25 @@ def _is_excel_date(value: Any) -> bool:
     return isinstance(value, date) and value.year > 1900 and not getattr(value, "tzinfo", None)
 
 
-def _flat_frames(lazy: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+def _frames_without_bytes(lazy: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     for frame in lazy.collect_batches(chunk_size=BATCH_ROWS):
+        yield frame.with_columns(
+            _as_base64(pl.nth(index), dtype) for index, dtype in enumerate(frame.dtypes)
+        )
+
+
+def _as_base64(values: pl.Expr, dtype: Any) -> pl.Expr:
+    """Bytes become text at any depth, as in the {bytes, path} objects of a table of pictures."""
+    if isinstance(dtype, pl.Struct):
+        fields = (_as_base64(pl.field(field.name), field.dtype) for field in dtype.fields)
+        return values.struct.with_fields(*fields)
+    if isinstance(dtype, pl.List):
+        return values.list.eval(_as_base64(pl.element(), dtype.inner))
+    return values.bin.encode("base64") if dtype == pl.Binary else values
+
+
+def _flat_frames(lazy: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    for frame in _frames_without_bytes(lazy):
         yield pl.DataFrame(map(_flat, frame))
 
 
@@ -137,8 +152,6 @@ def _flat(column: pl.Series) -> pl.Series:
             for value in column.to_list()
         ]
         return pl.Series(column.name, texts, pl.String)
-    if column.dtype == pl.Binary:
-        return column.bin.encode("base64")
     if column.dtype == pl.Duration:
         return column.dt.to_string()
     return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
