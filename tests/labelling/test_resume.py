@@ -1,13 +1,16 @@
 import subprocess
 import sys
 from contextvars import copy_context
+from dataclasses import replace
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import likelier
 from likelier import LikelierError
 from likelier.labelling import Labeller, Task, label_table, stream
+from likelier.labelling.checkpoints import read_tally, write_part
 from likelier.progress import listener
 from likelier.tables import Table, read_table, write_table
 
@@ -120,3 +123,12 @@ def test_a_changed_job_is_not_resumed(run, make_fitted, source, fitted, tmp_path
 def test_two_runs_cannot_share_an_output(run):
     with pytest.raises(LikelierError, match="Another run is writing"):
         run(watch=run)
+
+
+def test_an_unlike_stretch_before_the_stop_is_still_reported(run, tmp_path, caplog):
+    stop(run)
+    part = min(tmp_path.rglob("part-*"))
+    tally = read_tally(part)
+    write_part(part, pl.read_parquet(part), replace(tally, novel=tally.rows // 5))
+    assert run()[0].drift(0.05) is None
+    assert "look unlike" in caplog.text

@@ -1,6 +1,5 @@
 """Rows in; the same rows out, with their answers beside them."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -155,12 +154,8 @@ class Labeller:
         return self._states(frame.head(half)) + self._states(frame.slice(half))
 
     def _read_states(self, frame: pl.DataFrame) -> list[Any]:
-        if not self._sources:
-            return self._reader.states(frame, self._context)
-        cells = pl.DataFrame({name: frame[column] for name, column in self._sources.items()})
-        states = self._reader.states(cells, self._context)
-        nested = {name for name in self._sources if self._sources[name] in self.table.json_columns}
-        return [_with_json(state, nested) for state in states] if nested else states
+        cells = {name: self.table.parsed(frame[column]) for name, column in self._sources.items()}
+        return self._reader.states(pl.DataFrame(cells) if cells else frame, self._context)
 
     def _prepare(self, state: Any) -> Job | str:
         if isinstance(state, LikelierError):
@@ -244,9 +239,3 @@ def _guess_text(table: Table) -> list[str]:
         what = f"the column '{shorten(columns[0])}'" if usual else "every column"
         log.info(f"Reading {what} of {table.name}. Choose others with --text.")
     return columns
-
-
-def _with_json(state: Any, nested: set[str]) -> Any:
-    if isinstance(state, dict):
-        return {name: json.loads(cell) if name in nested else cell for name, cell in state.items()}
-    return None if state is None else json.loads(state)

@@ -30,6 +30,8 @@ def label_table(labeller: Labeller, out: Path, *, restart: bool = False) -> Tall
         while tally.rows < total and (done := read_tally(part_path(folder, tally.rows))):
             parts.append(part_path(folder, tally.rows))
             tally += done
+            if drift is None and (drift := done.drift(usual)):
+                log.warning(drift)
         if tally.rows:
             log.info(f"Going on after row {tally.rows:,} of {total:,}.")
         for frame, counts in _pieces(labeller, tally.rows, total):
