@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
@@ -29,12 +28,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         states, y = _states(X), column_or_1d(y)
         check_consistent_length(states, y, sample_weight)
         check_classification_targets(y)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        if not (np.isfinite(weights).all() and weights.any() and weights.min() >= 0):
+            raise ValueError("each sample_weight must be 0 or more, and some must be above 0.")
         self.classes_, labels = np.unique(y, return_inverse=True)
         data = Labelled(
             states,
             {"label": Choice("What is the label?", [str(name) for name in self.classes_])},
             {"label": np.eye(len(self.classes_))[labels]},
-            np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float),
+            weights,
             [duplicates(states)],
             lambda row: f"X[{row}]",
         )
@@ -60,7 +62,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 def _states(X: Iterable[Any]) -> list[Any]:
     if hasattr(X, "columns"):
-        frame: pl.DataFrame = read_table(X)
+        frame = read_table(X)[list(map(str, X.columns))]  # A named pandas index is no feature.
         return frame.to_dicts() if frame.width > 1 else frame.to_series().to_list()
     if isinstance(X, np.ndarray):
         return (X[:, 0] if X.shape[1:] == (1,) else X).tolist()

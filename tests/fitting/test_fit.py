@@ -11,9 +11,10 @@ import torch
 from sklearn.model_selection import cross_val_score
 
 import likelier
-from likelier import LikelierError
-from likelier.fitting import open_answers, pipeline
+from likelier import LikelierError, estimator
+from likelier.fitting import api, open_answers, pipeline
 from likelier.fitting.labelled import Labelled, duplicates
+from likelier.fitting.settings import FitSettings
 from likelier.fitting.splits import FOLDS, split_rows
 from likelier.heads import FittedHead
 
@@ -202,10 +203,11 @@ def test_an_error_bound_is_certified_on_rows_that_nothing_else_touched(fit, tick
     assert other.values == model.decide("card lost").answers["team"].values
 
 
-def test_too_few_rows_promise_nothing_and_say_how_many_are_needed(fit, tickets):
+def test_too_few_rows_promise_nothing_and_say_how_many_are_needed(fit, tickets, caplog):
     model = fit(tickets(60), label="team", max_error=0.01, head="fitted")
     assert model.decide("refund money").answers["team"].review is True
     assert "needs about" in " ".join(report(model)["notes"])
+    assert "'team' could not get its error bound" in caplog.text
 
 
 def test_the_open_head_gets_a_bound_with_no_training(fit, tickets):
@@ -256,6 +258,60 @@ def test_duplicates_and_groups_stay_on_one_side():
     assert set(side) == set(range(FOLDS + 1))
 
 
+def test_objects_that_differ_only_in_spacing_or_order_are_duplicates():
+    first = {"subject": "Café", "body": ["late parcel"]}
+    same = {"body": [" Late\nparcel"], "subject": "Cafe\u0301 "}
+    keys = duplicates([first, same, first | {"subject": "Tea"}])
+    assert keys[0] == keys[1] != keys[2]
+
+
+def read(data, asked=None, **settings):
+    return api._read(data, asked, FitSettings(**settings))
+
+
+def json_lines(folder, records):
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return folder / "rows.jsonl"
+
+
+def test_a_blank_group_joins_no_rows():
+    frame = pl.DataFrame({"text": ["a", "b"], "label": ["x", "y"], "who": ["", " "]})
+    assert split_rows(read(frame, group="who"), None, 0).groups.tolist() == [0, 1]
+
+
+def test_nested_json_is_fitted_as_the_state_that_label_reads(tmp_path):
+    states = [{"parcel": ["late"]}, "refund"]
+    records = [
+        {"text": state, "n": 1, "team": team, "tags": [team]}
+        for state, team in zip(states, "ab", strict=True)
+    ]
+    path = json_lines(tmp_path, records)
+    assert read(path, label="team").states == states
+    assert read(path, label="team", text=["text", "n"]).states[0] == {"text": states[0], "n": 1}
+    with pytest.raises(LikelierError, match="'tags' holds lists"):
+        read(path, label="tags")
+
+
+def test_states_marked_for_testing_are_not_learned_from(tmp_path):
+    asked = {"questions": {"q": likelier.Noul("good?").to_dict()}, "labels": {"q": "yes"}}
+    records = [asked | {"state": str(split), "split": split} for split in ("train", "test", None)]
+    assert read(json_lines(tmp_path, records)).states == ["train", "None"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "columns"),
+    [
+        (["urgent"], {"spam": "spam", "urgent": "urgent"}),
+        (["urgent", "new"], {"spam": "spam", "urgent": "urgent"}),
+        (["junk"], {"junk": "spam"}),
+    ],
+)
+def test_a_question_is_labelled_by_the_column_of_its_name(ids, columns):
+    frame = pl.DataFrame({"text": ["a", "b"], "spam": ["yes", "no"], "urgent": ["no", "yes"]})
+    asked = {name: likelier.Noul(f"is it {name}") for name in ids}
+    assert read(frame, asked, label="spam").label_columns == columns
+
+
 def test_with_times_the_latest_rows_are_held_out():
     times = np.random.default_rng(0).permutation(200)
     split = split_rows(rows_of(list(map(str, range(200))), times=times), max_error=0.2, seed=0)
@@ -281,6 +337,18 @@ def test_the_estimator_works_in_cross_val_score(trunk, tickets):
     labels = [len(team) for team in frame["team"]]
     scores = cross_val_score(classifier, frame["text"], labels, cv=2, scoring="roc_auc_ovr")
     assert scores.min() > 0.9
+
+
+def test_the_estimator_does_not_read_a_pandas_index():
+    frame = pd.DataFrame({"text": ["a", "b"], 0: [1, 2]}, pd.Index([7, 8], name="id"))
+    assert estimator._states(frame[["text"]]) == ["a", "b"]
+    assert estimator._states(frame)[0] == {"text": "a", "0": 1}
+
+
+@pytest.mark.parametrize("weights", [[0, 0], [1, -1], [1, np.nan]])
+def test_the_estimator_refuses_weights_that_would_drop_labels(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        likelier.Classifier().fit(["a", "b"], [0, 1], weights)
 
 
 def test_fit_label_and_eval_from_the_shell(cli, trunk, tickets, tmp_path):

@@ -72,7 +72,9 @@ def _read(data: Any, asked: dict[str, Question] | None, settings: FitSettings) -
                 "columns. Drop the flags that name them."
             )
         return from_examples(examples, origin, settings.label)
-    table = open_table(data, expect=[*settings.image, *settings.text, *settings.label])
+    table = open_table(
+        data, expect=[*settings.image, *settings.text, *settings.label, *(asked or ())]
+    )
     frame = table.read()
     settings = with_picture_columns(frame, table.folder, settings)
     questions, labels = questions_and_labels(frame, settings, asked)
@@ -83,7 +85,8 @@ def _read(data: Any, asked: dict[str, Question] | None, settings: FitSettings) -
 def _labelled_states(data: Any) -> list[Example] | None:
     if isinstance(data, str | PathLike):
         path = Path(data).expanduser()
-        return read_examples(path) if path.exists() and holds_examples(path) else None
+        labelled = path.exists() and holds_examples(path)
+        return read_examples(path, split="train") if labelled else None
     listed = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
     if not (listed and any("questions" in row for row in data)):
         return None

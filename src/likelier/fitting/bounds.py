@@ -1,10 +1,12 @@
 """Certifying each question's error bound: for the final model, on rows that nothing touched."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
 
 from likelier.batching import batched
+from likelier.errors import shorten
 from likelier.evaluation import Prediction
 from likelier.fitting.labelled import Labelled
 from likelier.fitting.settings import FitSettings
@@ -13,6 +15,8 @@ from likelier.manifest import Manifest
 from likelier.model import Model
 from likelier.progress import progress_bar
 from likelier.review import certify
+
+log = logging.getLogger(__name__)
 
 
 def certified(
@@ -58,6 +62,8 @@ def certified(
             guide=guide,
             weights=data.weights[own],
         )
+        if not bound.certified:
+            log.warning("'%s' could not get its error bound. The report says why.", shorten(name))
         questions[name] = fixed.model_copy(update={"bound": bound})
         review = bound.needs_review(probabilities)
         predictions += data.predictions(name, own, probabilities, split.groups, review)

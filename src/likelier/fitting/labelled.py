@@ -1,7 +1,8 @@
 """What a fit learns from: states, and a table of targets for each fixed question."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -87,8 +88,21 @@ class Labelled:
 
 
 def duplicates(states: Sequence[Any]) -> list[Hashable | None]:
-    """A grouping in which states that differ only in case or spacing are one."""
-    return [" ".join(str(state).casefold().split()) for state in states]
+    """A grouping in which states that differ only in case, spacing or the order of keys are one."""
+    return [_essence(state) for state in states]
+
+
+def _essence(value: Any) -> Hashable:
+    if isinstance(value, Mapping):
+        return frozenset((key, _essence(inner)) for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_essence, value))
+    return plain(str(value))
+
+
+def plain(text: str) -> str:
+    """The same for texts that differ only in case, spacing or how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def from_examples(examples: Sequence[Example], origin: str, only: Sequence[str] = ()) -> Labelled:

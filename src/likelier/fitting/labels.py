@@ -1,7 +1,6 @@
 """Columns of labels, as people type them, turned into questions and targets."""
 
 import logging
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,6 +12,7 @@ import polars as pl
 from likelier.content import key_text
 from likelier.data.labelled import target_for
 from likelier.errors import LikelierError, shorten
+from likelier.fitting.labelled import plain
 from likelier.questions import MAX_OPTIONS, Choice, Noul, Question, truth
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def question_of(column: pl.Series) -> Question:
     labels = Counter(filter(None, _labels(column)))
     yes_or_no = set(map(truth, labels)) == {True, False}
     for label, count in labels.items():
-        spellings[str(truth(label)) if yes_or_no else _plain(label)][label] = count
+        spellings[str(truth(label)) if yes_or_no else plain(label)][label] = count
     name, options = shorten(column.name), []
     for counts in spellings.values():
         kept, *others = sorted(counts, key=lambda label: (-counts[label], label))
@@ -44,16 +44,16 @@ def question_of(column: pl.Series) -> Question:
     if yes_or_no:
         return Noul(f"{subject}?", names=tuple(sorted(options, key=lambda o: not truth(o))))
     numeric = all(option.isdecimal() and len(option) < 20 for option in options)
-    return Choice(f"What is the {subject}?", sorted(options, key=int if numeric else _plain))
+    return Choice(f"What is the {subject}?", sorted(options, key=int if numeric else plain))
 
 
 def targets_of(column: pl.Series, question: Question, locate: Callable[[int], str]) -> np.ndarray:
     """[rows, options], with zeros for an empty cell."""
-    by_spelling = {_plain(option): option for option in question.options}
+    by_spelling = {plain(option): option for option in question.options}
 
     @cache
     def target(label: str) -> tuple[float, ...]:
-        own = label if label in question.options else by_spelling.get(_plain(label), label)
+        own = label if label in question.options else by_spelling.get(plain(label), label)
         return target_for(question, own)
 
     targets = np.zeros((len(column), len(question.options)))
@@ -68,7 +68,7 @@ def targets_of(column: pl.Series, question: Question, locate: Callable[[int], st
 
 
 def _labels(column: pl.Series) -> Sequence[str]:
-    if column.dtype.is_nested():
+    if column.dtype.is_nested() or column.dtype == pl.Object:
         raise LikelierError(
             f"the column '{shorten(column.name)}' holds lists or objects. "
             "Give each question a column with one label in a cell."
@@ -83,7 +83,3 @@ def _spelled(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return (key_text(value) if isinstance(value, bool) else str(value)).strip()
-
-
-def _plain(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())

@@ -35,15 +35,16 @@ def labelled_rows(
     def column(name: str, flag: str) -> pl.Series:
         return frame[find_column(frame, name, purpose=flag)]
 
-    states = columns.states(frame, context or TableContext(table.folder))
+    cells = pl.DataFrame(map(table.parsed, frame)) if isinstance(columns, TextColumns) else frame
+    states = columns.states(cells, context or TableContext(table.folder))
     targets = {name: np.zeros((len(frame), len(q.keys))) for name, q in questions.items()}
     for name, label in label_columns.items():
-        targets[name] = targets_of(frame[label], questions[name], table.locate)
+        targets[name] = targets_of(table.parsed(frame[label]), questions[name], table.locate)
     is_text = isinstance(columns, TextColumns) and not columns.pictures
     groupings = [duplicates(states)] if is_text else []
     if settings.group:
         groups = column(settings.group, "--group").to_list()
-        groupings.append([None if group is None else str(group).strip() for group in groups])
+        groupings.append([None if g is None else str(g).strip() or None for g in groups])
     weights, times = np.ones(len(frame)), None
     if settings.weight:
         weights = as_numbers(column(settings.weight, "--weight")).to_numpy()
@@ -80,12 +81,14 @@ def questions_and_labels(
     """The questions, and the label column of each that has one, which its id names."""
     asked = asked or {}
     named = [find_column(frame, name, purpose="--label") for name in settings.label]
-    if len(asked) == len(named) == 1:
-        return dict(asked), {next(iter(asked)): named[0]}
     ids = {plain_name(name): name for name in asked}
-    if not named and asked:
-        named = [column for column in frame.columns if plain_name(column) in ids]
-    elif not named:
+    named += [name for name in _free_columns(frame, settings, named) if plain_name(name) in ids]
+    if len(asked) == len(named) == 1:
+        (name,), (column,) = asked, named
+        if plain_name(name) != plain_name(column):
+            log.info("Using the column '%s' as the labels of '%s'.", shorten(column), shorten(name))
+        return dict(asked), {name: column}
+    if not (named or asked):
         named = [_guess_label(frame, settings)]
     labels = {ids.get(plain_name(column), column): column for column in named}
     questions = {name: asked.get(name) or question_of(frame[col]) for name, col in labels.items()}
