@@ -79,7 +79,10 @@ class HistoryColumns(Spec):
 
         if self.fields.timestamp is None or self.entity is None:
             if context.events is not None:
-                raise LikelierError("this model was fitted with no events. Drop --events.")
+                raise LikelierError(
+                    "this model was fitted with no events. Drop --events, and name the table of "
+                    "labels, not its folder."
+                )
             return None
         if context.events is None:
             raise LikelierError("this model reads each row's history. Give it with --events.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,8 @@ from likelier.surfaces.headline import Terms
 
 DAY = 86_400_000_000  # Times are microseconds since 1970, in UTC.
 NO_FOCUS = -1
+
+_EARLIEST, _LATEST = np.array([datetime.min, datetime.max], "M8[us]").astype(np.int64).tolist()
 
 
 @dataclass(frozen=True)
@@ -180,7 +183,9 @@ class History(Mapping[str, Any]):
             state["events"] = [self.event(index) for index in range(self.length)]
         if schema.event_id and source.focus[row] != NO_FOCUS:
             state["focus"] = source.events.columns[schema.event_id][source.focus[row]]
-        rest = {"features": self.features() or None, "text": self.note or None} | vars(self.terms)
+        if schema.features:
+            state["features"] = self.features()
+        rest = {"text": self.note or None} | vars(self.terms)
         return state | {key: value for key, value in rest.items() if value is not None}
 
     def __getitem__(self, key: str) -> Any:
@@ -210,4 +215,5 @@ def search(keys: np.ndarray, runs: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def spelled(time: float) -> str:
-    return np.datetime64(int(time), "us").item().isoformat()
+    """Rounding or a time zone can carry a placeholder such as 9999-12-31 off the calendar."""
+    return np.datetime64(min(max(int(time), _EARLIEST), _LATEST), "us").item().isoformat()

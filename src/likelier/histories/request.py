@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -25,6 +26,7 @@ MAX_CHARACTERS = 20_000  # Of a note, or of any other cell.
 
 _KEYS = ("events", "as_of", "focus", "features", "text", "value", "allowed")
 _AS_OF, _VALUE = Field(name="as_of", kind="time"), Field(name="value", kind="number")
+_ALSO_FEATURES = {(field.name, field.kind) for field in (_AS_OF, _VALUE)}
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?")
 
@@ -54,9 +56,12 @@ def _shaped(state: Any, schema: Schema) -> Mapping[str, Any]:
         shape = '{"events": [...], "as_of": ...}' if schema.timestamp else '{"features": {...}}'
         raise InvalidRequest(f"this model reads an object like {shape}.", ("state",))
     refuse_repeats(state, ("state",))
-    features = [field.name for field in schema.features if state.get("features") is None]
+    taken = {"events": schema.timestamp, "text": schema.note, "focus": schema.event_id}
+    free = [f for f in schema.features if state.get("features") is None and not taken.get(f.name)]
+    features = [field.name for field in free]
     if loose := {key: state[key] for key in features if key in state}:
-        state = {key: state[key] for key in state if key not in loose} | {"features": loose}
+        moved = {f.name for f in free if (f.name, f.kind) not in _ALSO_FEATURES}
+        state = {key: state[key] for key in state if key not in moved} | {"features": loose}
     for key in state:
         if key not in _KEYS:
             hint = suggest(str(key), [*_KEYS, *features])
@@ -75,7 +80,9 @@ def _decision(state: Mapping[str, Any], schema: Schema) -> Rows:
         if np.isnan(time[0]):
             raise InvalidRequest("missing. Give the time of the decision.", ("state", "as_of"))
     features = {} if state.get("features") is None else state["features"]
-    columns = _columns([features], schema.features, None, ("state", "features"))
+    location = ("state", "features")
+    records = _records([features], schema.features, None, location)
+    columns = _columns(records, schema.features, location)
     if schema.note:
         columns[schema.note.name] = _column([state.get("text")], schema.note, ("state", "text"))
     return Rows(time.astype(np.int64), columns)
@@ -97,25 +104,30 @@ def _sent_events(state: Mapping[str, Any], schema: Schema) -> Sequence[Any]:
 def _events(events: Sequence[Any], schema: Schema) -> Rows:
     if schema.timestamp is None:
         return Rows(np.zeros(0, np.int64), {})
-    location = ("state", "events")
-    columns = _columns(events, [schema.timestamp, *schema.stored], schema.unused, location)
+    location, fields = ("state", "events"), [schema.timestamp, *schema.stored]
+    events = _records(events, fields, schema.unused, location)
+    columns = _columns(events, fields, location)
     times = columns.pop(schema.timestamp.name)
     if len(undated := np.flatnonzero(np.isnan(times))):
         problem = f"has no '{shorten(schema.timestamp.name)}'. Give every event its time."
         raise InvalidRequest(problem, (*location, int(undated[0])))
-    if len({str(event[schema.entity]) for event in events if schema.entity in event}) > 1:
+    owners = (event.get(schema.entity) for event in events)
+    if len({str(owner).strip() for owner in owners if owner is not None} - {""}) > 1:
         problem = f"they have more than one '{shorten(str(schema.entity))}'. Send one customer's."
         raise InvalidRequest(problem, location)
     return Rows(times.astype(np.int64), columns)
 
 
-def _columns(
+def _records(
     records: Sequence[Any],
     fields: Sequence[Field],
     unused: Sequence[str] | None,
     location: Location,
-) -> dict[str, np.ndarray]:
-    """Features must all be known. An event may hold more, unless that looks like a misspelling."""
+) -> Sequence[Any]:
+    """The records with their names spelled as the model spells them.
+
+    Features must all be known. An event may hold more, unless that could be a misspelling.
+    """
     for record in records:
         if type(record) is not dict:
             if not isinstance(record, Mapping):
@@ -131,13 +143,29 @@ def _columns(
             if unused is None or absent:
                 hint = suggest(unknown[0], absent or names) if names else "Leave it out."
                 raise InvalidRequest(f"'{shorten(unknown[0])}' is unknown. {hint}", location)
-        records = [{meant.get(k) or k: v for k, v in record.items()} for record in records]
+        renamed = [{meant.get(k) or k: v for k, v in record.items()} for record in records]
+        for record, own in zip(records, renamed, strict=True):
+            if len(own) < len(record):
+                ((name, _),) = Counter(meant.get(k) or k for k in record).most_common(1)
+                raise InvalidRequest(f"'{shorten(name)}' is repeated. Keep one.", location)
+        return renamed
+    return records
+
+
+def _columns(
+    records: Sequence[Any], fields: Sequence[Field], location: Location
+) -> dict[str, np.ndarray]:
     return {f.name: _column([r.get(f.name) for r in records], f, location) for f in fields}
 
 
 def _column(values: list[Any], field: Field, location: Location) -> np.ndarray:
     if (column := _plain_column(values, field)) is not None:
         return column
+    if field.kind == "number" and any(isinstance(value, Real | Decimal) for value in values):
+        written = [value if isinstance(value, str) else None for value in values]
+        if any(value is not None for value in written):  # Only text has a decimal mark to settle.
+            rest = [None if isinstance(value, str) else value for value in values]
+            return np.fmax(_column(written, field, location), _column(rest, field, location))
     values = checked(values, location)
     if any(isinstance(value, dict | list) for value in values):
         raise InvalidRequest(f"'{shorten(field.name)}' must be text or a number.", location)
@@ -176,13 +204,13 @@ def _microseconds(time: datetime) -> int:
 
 
 def _focus(named: Any, events: Rows, schema: Schema) -> int:
-    if named is None:
-        return NO_FOCUS
     location = ("state", "focus")
+    (name,) = _column([named], Field(name="focus", kind="key"), location)
+    if name is None:
+        return NO_FOCUS
     if schema.event_id is None:
         raise InvalidRequest("this model was fitted with none. Leave it out.", location)
-    (name,) = _column([named], Field(name="focus", kind="key"), location)
-    if name is None or not len(found := np.flatnonzero(events.columns[schema.event_id] == name)):
+    if not len(found := np.flatnonzero(events.columns[schema.event_id] == name)):
         problem = f"no event before as_of has this '{shorten(schema.event_id)}'. Name one that has."
         raise InvalidRequest(problem, location)
     return int(found[0])
