@@ -7,7 +7,9 @@ import pytest
 
 import likelier
 from likelier import LikelierError
+from likelier.fitting.histories import teach
 from likelier.fitting.histories.rows import rows_for
+from likelier.fitting.labelled import Labelled
 from likelier.fitting.splits import split_rows
 from likelier.simulation.tables import simulate
 
@@ -102,6 +104,31 @@ def test_a_policy_is_learned_from_features_alone(trial, fit_histories):
 
     chosen = trial.with_columns(arm=pl.when(pl.col("x") > 0.5).then(pl.lit("a")).otherwise("arm"))
     assert "was not random" in " ".join(report(fit_histories(chosen, **options))["notes"])
+
+
+def test_a_column_called_propensity_is_used_unless_it_is_a_feature(trial, fit_histories):
+    log, options = trial.head(60), {"treatment": "arm", "time": "day"}
+    log = log.with_columns(day=45_000 + pl.int_range(60))
+    stated = log.with_columns(propensity=0.25)
+    assert fit_histories(stated, feature="propensity", **options).reader.log.propensity is None
+    model = fit_histories(log, feature="x", **options)
+    assert rows_for(model, log, None).propensities is None
+    assert rows_for(model, stated, None).propensities.tolist() == [0.25] * 60
+
+
+def test_boosting_alone_shows_no_gain_over_itself(monkeypatch):
+    monkeypatch.setattr(teach, "best_share", lambda *_: 1.0)
+    targets = {"q": np.eye(2)[np.arange(40) % 2]}
+    rows = Labelled([""] * 40, {"q": likelier.Noul("Q?")}, targets, np.ones(40), [], str)
+    own = np.random.default_rng(0).normal(size=(40, 2)).astype(np.float32)
+    scores = teach._blend(rows, {"q": own}, {"q": np.full_like(own, 0.1)})[2]["q"]
+    assert (scores.model == scores.boosted).all()
+
+
+def test_features_with_no_common_value_are_refused(fit_histories):
+    rows = pl.DataFrame({"name": list("abcdefgh"), "y": ["a", "b"] * 4})
+    with pytest.raises(LikelierError, match="no value of the column 'name' is in 5 or more rows"):
+        fit_histories(rows, feature="name", label="y", time=None)
 
 
 def test_weights_are_undone_in_the_probabilities(fit_histories, tmp_path):

@@ -3,6 +3,7 @@ import pytest
 
 from likelier import LikelierError
 from likelier.answers import Answer
+from likelier.fitting.histories.logs import _judge_stated
 from likelier.heads import FittedHead
 from likelier.surfaces.declaration import read_surface
 from likelier.surfaces.headline import Terms, Treatments
@@ -59,6 +60,12 @@ def test_the_earlier_treatment_wins_a_tie_and_costs_change_the_best():
         ("headline: {distributions: [other]}", "'other', which is not a question"),
         ("headline: {probabilities: {p: {question: q, option: z}}}", "option 'z'"),
         ("hiden: 3", "hiden"),
+        ("  r: {instructions: R, options: [a]}", r"questions.r: [^:]*options, not 1\.$"),
+        ("headline: {treatments: {questions: [q, q], responds: a}}", "more than one treatment"),
+        (
+            "headline: {probabilities: {q: {question: q, option: a}}, distributions: [q]}",
+            "'q' names more than one output",
+        ),
     ],
 )
 def test_a_faulty_surface_is_refused(tmp_path, extra, message):
@@ -94,6 +101,16 @@ def test_the_interval_covers_the_truth_with_a_wrong_model_and_a_biased_log():
         covered += value.policy.low <= truth.max(1).mean() <= value.policy.high
     assert covered >= 90
     assert value.notes()[0].startswith("Personalising beats giving 'a'")
+
+
+@pytest.mark.parametrize(
+    ("stated", "treatments", "total"),
+    [((0.2, 0.8), 2, None), ((0.3, 0.3), 3, None), ((1, 1), 2, "2.00"), ((0.2, 0.2), 2, "0.40")],
+)
+def test_constant_propensities_are_a_trial_only_if_they_add_up(stated, treatments, total):
+    given = np.array([0, 1, 1, 0])
+    warning = _judge_stated(np.array(stated)[given], given, treatments)
+    assert f"add up to {total}" in warning if total else warning is None
 
 
 def test_personalising_with_nothing_to_gain_is_said_not_to_help():

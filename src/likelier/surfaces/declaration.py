@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from likelier.documents import read_settings
-from likelier.errors import LikelierError, shorten, suggest
+from likelier.errors import InvalidRequest, LikelierError, shorten, suggest
 from likelier.questions import Choice
 from likelier.specs import Spec
 from likelier.surfaces.headline import Headline
@@ -25,7 +25,10 @@ class SurfaceQuestion(Spec):
 
     @model_validator(mode="after")
     def _is_askable(self) -> Self:
-        count = len(self.question.keys)
+        try:
+            count = len(self.question.keys)
+        except InvalidRequest as error:
+            raise ValueError(error.problem.removesuffix(".")) from None
         if self.class_weights is not None and len(self.class_weights) != count:
             raise ValueError(f"give {count} class weights, one for each option")
         return self

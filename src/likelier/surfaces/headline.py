@@ -1,5 +1,6 @@
 """A surface's summary outputs, computed from its answers."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,6 +11,8 @@ from pydantic import Field, FiniteFloat, model_validator
 from likelier.answers import Answer
 from likelier.errors import InvalidRequest, shorten, suggest
 from likelier.specs import Spec
+
+_TREATMENT_OUTPUTS = ("response", "band", "dominant_treatment", "expected_gain", "best_treatment")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Treatments(Spec):
     costs: dict[str, FiniteFloat] = {}
 
     @model_validator(mode="after")
-    def _costs_are_of_treatments(self) -> Self:
+    def _is_consistent(self) -> Self:
+        _refuse_repeats(self.questions, "treatment")
         for name in self.costs.keys() - set(self.questions):
             raise ValueError(f"'{shorten(name)}' has a cost, but is not a treatment")
         return self
@@ -85,6 +89,12 @@ class Headline(Spec):
     distributions: tuple[str, ...] = ()
     treatments: Treatments | None = None
 
+    @model_validator(mode="after")
+    def _outputs_are_distinct(self) -> Self:
+        own = _TREATMENT_OUTPUTS if self.treatments else ()
+        _refuse_repeats([*self.probabilities, *self.distributions, *own], "output")
+        return self
+
     @property
     def references(self) -> Iterator[tuple[str, str | None]]:
         """The questions that it needs, each with the option that it reads."""
@@ -113,3 +123,8 @@ class Headline(Spec):
 def best_of(scores: np.ndarray, permitted: Any) -> np.ndarray:
     """The place of the highest permitted score along the last axis, and the earlier on a tie."""
     return np.where(permitted, scores, -np.inf).argmax(-1)
+
+
+def _refuse_repeats(names: Sequence[str], what: str) -> None:
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        raise ValueError(f"'{shorten(name)}' names more than one {what}. Give each its own name")

@@ -95,7 +95,6 @@ def _settings(given: dict[str, Any]) -> HistorySettings:
         "--accurate, --image and --head open do not go with histories. Drop them.": (
             settings.accurate or settings.image or settings.head == "open"
         ),
-        "a history cannot hold pictures. Drop --image.": bool(settings.image),
         "a history has one note. Name the other columns with --feature.": len(settings.text) > 1,
         "--lora adapts a language model. Name one with --trunk.": (
             settings.lora and not settings.trunk

@@ -101,7 +101,7 @@ def _of_log(
     """Each treatment is a question with two bands, answered only for those who got it."""
     if len(settings.label) > 1:
         raise LikelierError("--treatment takes one --label: the column that says who responded.")
-    propensity = settings.propensity or usual_column(frame, ["propensity"], ())
+    propensity = settings.propensity or usual_column(frame, ["propensity"], settings.feature)
     columns = LogColumns(
         treatment=find_column(frame, treatment, purpose="--treatment"),
         outcome=find_column(frame, next(iter(settings.label), "responded"), purpose="--label"),

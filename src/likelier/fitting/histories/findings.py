@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from likelier.batching import batched
+from likelier.calibration import Scaling
 from likelier.errors import shorten
 from likelier.evaluation import Report, Table
 from likelier.evaluation.bootstrap import Bootstrap, Draws, interval
@@ -89,7 +90,7 @@ def scores_of(model: Model, data: Labelled, truncate: bool) -> tuple[dict[str, S
         own, boosted = (torch.cat([p[side][place] for p in passes]).cpu() for side in (0, 1))
         part = spec.blend.questions[place]
         scores[name] = Scores(
-            (fixed.scaling or part.network).probabilities(own.lerp(boosted, part.share).numpy()),
+            (fixed.scaling or Scaling()).probabilities(own.lerp(boosted, part.share).numpy()),
             part.network.probabilities(own.numpy()),
             part.boosted.probabilities(boosted.numpy()),
         )

@@ -30,7 +30,7 @@ def policy_findings(
         propensity, warning = _estimated(aggregates, given, groups)
     else:
         propensity = data.propensities[[state.row for state in data.states]]
-        warning = _judge_stated(propensity, given)
+        warning = _judge_stated(propensity, given, len(treatments.questions))
     terms = [state.terms for state in data.states]
     valued = terms[0].value is not None
     log = Log(
@@ -48,10 +48,18 @@ def policy_findings(
     return value.notes() + ([warning] if warning else []), value.table(measure)
 
 
-def _judge_stated(propensity: np.ndarray, given: np.ndarray) -> str | None:
+def _judge_stated(propensity: np.ndarray, given: np.ndarray, treatments: int) -> str | None:
     """None for a randomised trial, where a treatment was as likely for anyone."""
-    if all(np.ptp(propensity[given == arm]) < 0.01 for arm in np.unique(given)):
-        return None
+    arms = [propensity[given == arm] for arm in np.unique(given)]
+    if all(np.ptp(arm) < 0.01 for arm in arms):
+        total = sum(arm.mean() for arm in arms)
+        if total < 1.05 and (total > 0.95 or len(arms) < treatments):
+            return None
+        return (
+            f"The treatments' propensities add up to {total:.2f}, not 1. Either assignment was not "
+            "random, or they are not each row's chance of the treatment that it got. Do not rely "
+            "on the estimates."
+        )
     return (
         "Assignment was not purely random: the propensities differ between customers. The "
         "observed rates are confounded, and the estimates hold only if the propensities are true."

@@ -86,6 +86,10 @@ def rows_for(model: Model, source: Any, events: Any) -> LabelledHistories:
     labels = {n: find_column(frame, c, purpose="the label") for n, c in (found or wanted).items()}
     weight = spec.weight if spec.weight and plain_name(spec.weight) in present else None
     weight = weight or usual_column(frame, ["weight"], [*columns.columns, *labels.values()])
+    if log := columns.log:
+        own = log.propensity if log.propensity and plain_name(log.propensity) in present else None
+        stated = {"propensity": own or usual_column(frame, ["propensity"], columns.columns)}
+        columns = columns.model_copy(update={"log": log.model_copy(update=stated)})
     context, settings = TableContext(table.folder, events), FitSettings(weight=weight)
     rows = history_rows(table, frame, columns, context, model.questions, labels, settings)
     labelled = np.flatnonzero(np.any([rows.has_label(name) for name in rows.questions], axis=0))
@@ -109,7 +113,7 @@ def _logged_targets(
 
 
 def _propensities(table: Table, frame: pl.DataFrame, log: LogColumns) -> np.ndarray | None:
-    if not log.propensity or plain_name(log.propensity) not in map(plain_name, frame.columns):
+    if not log.propensity:
         return None
     found = as_numbers(frame[find_column(frame, log.propensity, purpose="--propensity")]).to_numpy()
     treated = as_names(frame[find_column(frame, log.treatment, purpose="--treatment")])

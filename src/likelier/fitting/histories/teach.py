@@ -10,7 +10,7 @@ import torch
 
 from likelier.calibration import Scaling
 from likelier.engine.hardware import Hardware
-from likelier.errors import LikelierError
+from likelier.errors import LikelierError, shorten
 from likelier.fitting.histories.asking import Asking
 from likelier.fitting.histories.findings import Scores, findings
 from likelier.fitting.histories.network import (
@@ -31,7 +31,7 @@ from likelier.histories.blend import BlendedNetwork, best_share, calibrated
 from likelier.histories.boosting import Booster, Forest, as_forest, boost
 from likelier.histories.spec import Blend, BlendPart, HistoryTrunkSpec
 from likelier.histories.trunks import HistoryTrunk
-from likelier.histories.vocabulary import learn
+from likelier.histories.vocabulary import FEWEST_CUSTOMERS, learn
 from likelier.manifest import FittedSpec
 from likelier.progress import progress_bar
 from likelier.specs import Lora, Pretrained
@@ -106,8 +106,16 @@ def _pooled(
 
 def _describe(data: Labelled, split: Split, asking: Asking, own: HistorySettings) -> FittedSpec:
     learning = np.array([data.states[row].row for row in split.learning])
+    fields = learn(data.states[0].source, learning)
+    if not fields.timestamp and all(
+        field.kind == "category" and not field.vocabulary for field in fields.of_decisions
+    ):
+        raise LikelierError(
+            f"no value of the column '{shorten(fields.features[0].name)}' is in {FEWEST_CUSTOMERS} "
+            "or more rows, so there is nothing to learn from. Add rows, or another --feature."
+        )
     trunk = HistoryTrunkSpec(
-        fields=learn(data.states[0].source, learning),
+        fields=fields,
         window=own.window,
         event_width=own.event_width,
         language_model=_language_model(own.trunk) if own.trunk else None,
@@ -175,7 +183,9 @@ def _blend(
         known = held_out.has_label(name)
         truth = held_out.targets[name][known], held_out.weights[known]
         share = best_share(own[name][known], boosted[name][known], *truth)
-        logits[name] = own[name] + share * (boosted[name] - own[name])
+        # Rounding would break the trees' ties, and show a gain of boosting over itself.
+        mixed = own[name] + share * (boosted[name] - own[name])
+        logits[name] = boosted[name] if share == 1 else mixed
         sides = logits[name], own[name], boosted[name]
         scalings = [calibrated(side[known], *truth) for side in sides]
         parts.append(BlendPart(share=share, network=scalings[1], boosted=scalings[2]))
