@@ -64,7 +64,7 @@ def seeing(tmp_path_factory):
 
     @cache
     def save(family):
-        folder = tmp_path_factory.mktemp(f"seeing-{family}", numbered=False)
+        folder = tmp_path_factory.mktemp("seeing") / f"seeing-{family}"
         kind = getattr(transformers, _FAMILIES[family][0])
         torch.manual_seed(0)
         transformers.utils.logging.disable_progress_bar()

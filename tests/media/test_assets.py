@@ -12,6 +12,7 @@ from likelier.requests import parse_request
 
 PHOTO = encoded(noise(size=(64, 64)))
 BASE64 = base64.b64encode(PHOTO).decode()
+URL = f"data:image/png;base64,{BASE64}"
 ASSET = {"type": "image", "format": "png", "data_base64": BASE64}
 ASKED = {"good": {"type": "noul", "instructions": "is it good"}}
 
@@ -93,6 +94,10 @@ def test_no_path_is_read_and_no_address_is_fetched(client, tmp_path):
         ({"assets": [ASSET]}, "object"),
         ({"audio": ["AAAA"]}, "sound"),
         ({"questions": {"q": {"type": "score", "criteria": ["<a>", "b"]}}}, "option cannot"),
+        ({"image": URL}, "not read here"),
+        ({"video": "clip.mp4"}, "not read here"),
+        ({"questions": {"q": {"type": "noul", "instructions": ["good", URL]}}}, "cannot hold"),
+        ({"questions": {"q": {"type": "choice", "criteria": {"a": URL, "b": ""}}}}, "cannot hold"),
         ({"questions": [1]}, "listed question"),
     ],
 )
@@ -101,6 +106,12 @@ def test_refusals(client, fields, message):
     response = client.post("/v1/systemone", json=body)
     assert response.status_code == 422
     assert message in response.json()["detail"][0]["msg"]
+
+
+def test_bad_base64_is_located(client):
+    body = {"state": "", "images": [URL, "data:image/png;base64,%%"], "questions": ASKED}
+    (problem,) = client.post("/v1/systemone", json=body).json()["detail"]
+    assert problem["loc"] == ["body", "images", 1]
 
 
 def test_a_faulty_upload_is_refused(client):

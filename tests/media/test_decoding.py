@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 from drawn import encoded, noise, video
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, ImageOps
 
 from likelier.errors import InvalidRequest, LikelierError, TooLarge
 from likelier.media import limits
@@ -50,6 +50,22 @@ def test_exif_turns_a_photo_upright(format, orientation, stored):
     data = encoded(flag().transpose(Image.Transpose[stored]), format, exif=exif)
     assert np.abs(pixels(data)[0] - np.asarray(flag())).mean() < 6
     assert (pixels(data) == pixels(Image.open(BytesIO(data)))).all()
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_turned_as_pillow_turns_it(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(noise(), exif=exif)
+    assert np.array_equal(pixels(data)[0], ImageOps.exif_transpose(Image.open(BytesIO(data))))
+
+
+def test_a_malformed_tag_does_not_make_a_photo_damaged():
+    turned, resolution_as_text = (0x0112, 3, 1, b"\6"), (0x011A, 2, 3, b"72")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (turned, resolution_as_text))
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    data = encoded(flag().transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
+    assert np.abs(pixels(data)[0] - np.asarray(flag())).mean() < 6
 
 
 def see_through_palette():

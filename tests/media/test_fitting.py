@@ -182,3 +182,13 @@ def test_only_whole_reads_the_edges(photos, fitted):
     ):
         plain, other = (model.decide(i).probabilities for i in (noise(size=(256, 256)), marked))
         assert (plain != other) == sees_it
+
+
+def test_the_order_of_keys_does_not_move_the_evidence_of_a_note():
+    rows = [[encoded(tinted(COLOURS[(n + k) % 2], n)) for k in (0, 1)] for n in range(20)]
+    frame = pl.DataFrame(rows, ["before", "after"], orient="row")
+    model = likelier.fit(frame.with_columns(label=pl.Series(COLOURS * 10)), **QUICK)
+    state = {"after": tinted("blue", 99), "before": tinted("red", 99), "note": "late"}
+    evidence = model.decide(state, explain=True).answers["label"].evidence
+    # The model reads no text, so leaving the note out changes nothing.
+    assert all(abs(found.effect) < 1e-5 for found in evidence if found.part == "late")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from likelier.media.scenes import scene_of
-from likelier.media.sources import Passage, as_media
+from likelier.media.sources import Passage, as_media, holds_media
 
 _REGIONS = (
     ("top left", "top", "top right"),
@@ -21,8 +21,15 @@ def picture_ablations(state: Any) -> list[tuple[str, Any]]:
         for y, names in enumerate(_REGIONS)
         for x, name in enumerate(names)
     ]
-    scene = scene_of(state)
-    return [*parts, (scene.text, scene.media)] if scene.text else parts
+    text = scene_of(state).text
+    return [*parts, (text, _without_text(state))] if text else parts
+
+
+def _without_text(state: Any) -> Any:
+    """Fields keep their names, by which a fitted model tells its pictures apart."""
+    if not isinstance(state, Mapping):
+        return scene_of(state).media
+    return {key: scene_of([inner]).media for key, inner in state.items() if holds_media([inner])}
 
 
 def _covered(value: Any, region: tuple[float, float, float, float]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from likelier.content import checked, refuse_repeats
 from likelier.errors import InvalidRequest, Location, TooLarge, shorten
 from likelier.media.limits import MAX_FILES
-from likelier.media.sources import Media, Passage, as_media, from_base64
+from likelier.media.sources import DATA_URL, Media, Passage, from_base64, holds_media
 
 _MAX_PLACEHOLDER = 200
 _MAX_PLACES = 1000
@@ -18,8 +18,7 @@ def with_assets(request: Mapping[str, Any], questions: Any) -> tuple[Any, Any]:
 
     All questions share the state, so a picture that only questions mention must be in them all.
     """
-    if request.get("audio"):
-        raise InvalidRequest("sound is not supported. Send a transcript as text.", ("audio",))
+    _refuse_unread(request, questions)
     state = request["state"]
     if not any(request.get(key) for key in ("assets", "images", "videos")):
         return state, questions
@@ -33,6 +32,18 @@ def with_assets(request: Mapping[str, Any], questions: Any) -> tuple[Any, Any]:
     if before:
         state = before if state == "" else [*before, state]
     return state, questions
+
+
+def _refuse_unread(request: Mapping[str, Any], questions: Any) -> None:
+    """Media that would be passed over as an unknown key, or be read as the text of its base64."""
+    if request.get("audio"):
+        raise InvalidRequest("sound is not supported. Send a transcript as text.", ("audio",))
+    for key in ("image", "video"):
+        if request.get(key):
+            raise InvalidRequest("a picture is not read here. Put it in the state.", (key,))
+    if holds_media(questions):
+        problem = "a question cannot hold a picture. Put it in the state, and name it in words."
+        raise InvalidRequest(problem, ("questions",))
 
 
 def _assets(raw: Any) -> dict[str, Media]:
@@ -74,7 +85,7 @@ def _listed(request: Mapping[str, Any], key: str) -> list[Media]:
 def _bytes(text: Any, location: Location) -> bytes:
     if not isinstance(text, str) or "://" in text[:16] or "." in text[-6:]:
         raise InvalidRequest("give the file in base64. No path or URL is opened.", location)
-    return media.source if (media := as_media(text)) else from_base64(text, location)
+    return from_base64(text[url.end() :] if (url := DATA_URL.match(text)) else text, location)
 
 
 def _check_count(count: int, key: str) -> None:

@@ -59,8 +59,13 @@ def pictures_among(frame: "pl.DataFrame", names: list[str], folder: Path) -> lis
     """
     found = _found(frame, names, folder)
     likely = (name for name in names if len(names) == 1 or _USUAL_NAME.fullmatch(name.strip()))
-    found += [name for name in likely if _sample(frame, name)]
+    found += [name for name in likely if looks_like_pictures(frame, name)]
     return [name for name in names if name in found]
+
+
+def looks_like_pictures(frame: "pl.DataFrame", name: str) -> bool:
+    """Told from the column's cells alone, so that no path is looked up."""
+    return bool(_sample(frame, name))
 
 
 def _found(frame: "pl.DataFrame", names: Sequence[str], folder: Path) -> list[str]:

@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from likelier.errors import InvalidRequest, TooLarge
 from likelier.media import limits
@@ -15,6 +15,15 @@ from likelier.media.decoding import Size, Sizing
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF")
 _OVERSAMPLING = 3  # Coarse, quick scaling stops at this many times the final size.
+_TURNS = {  # By EXIF orientation.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read(file: BinaryIO, frames: int, sizing: Sizing) -> np.ndarray:
@@ -67,9 +76,16 @@ def _pixels(image: Image.Image, frames: int, sizing: Sizing) -> np.ndarray:
         if total > 1:
             image.seek(index)
             limits.check_pixels(*image.size, limits.MAX_IMAGE_PIXELS)  # A GIF's frames can grow.
-        upright = _in_rgb(ImageOps.exif_transpose(image))
+        upright = _in_rgb(_upright(image))
         arrays.append(scaled(upright, sizing(upright.size, total > 1)))
     return np.stack(arrays)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` rewrites the other tags, and fails on a camera's malformed one."""
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _in_rgb(image: Image.Image) -> Image.Image:
