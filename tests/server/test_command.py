@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+import httpx2
 import pytest
 
 
@@ -40,14 +41,20 @@ def test_a_busy_port_is_one_message(cli, client):
     assert "Choose another" in run.err
 
 
-def test_sigterm_finishes_what_was_accepted(trunk, ask, until):
+def test_sigterm_finishes_what_was_accepted_and_the_log_has_no_cell(trunk, ask, until, tmp_path):
     command = [sys.executable, "-m", "likelier", "serve", "--port=0", "--device=cpu"]
     environment = os.environ | {"LIKELIER_API_KEY": "one two"}
-    command.append(f"--model=tiny={trunk('deberta')}")
+    command += [f"--model=tiny={trunk('deberta')}", f"--workbench-dir={tmp_path}"]
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
             announced = next(line for line in server.stderr if line.startswith("Serving tiny at"))
             address, body = ("127.0.0.1", int(announced.rpartition(":")[2])), json.dumps(ask)
+            url, key = f"{announced.split()[-1]}/workbench", {"authorization": "Bearer one"}
+            with httpx2.Client(base_url=url, headers=key, timeout=60, trust_env=False) as page:
+                table = "A private title,\nid,text\n" + "1,Private\n2,private\n3,late\n" * 4
+                project = page.post("upload/project?name=a.csv", content=table).json()
+                assert "A private title" in project["notices"][0]
+                assert page.get("projects/1/columns").json()[1]["question"]
 
             def closed():
                 with socket.socket() as probe:
@@ -65,5 +72,8 @@ def test_sigterm_finishes_what_was_accepted(trunk, ask, until):
                 response = connection.makefile("rb").read()
             assert json.loads(response.partition(b"\r\n\r\n")[2])["model"] == "tiny"
             assert server.wait(60) == 0
+            log = server.stderr.read()
+            assert "POST /v1/systemone 200" in log
+            assert "private" not in log
         finally:
             server.kill()

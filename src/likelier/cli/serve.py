@@ -17,6 +17,9 @@ from likelier.server.settings import Settings
 
 log = logging.getLogger(__name__)
 
+# The rest of the package quotes the cells of a table, which must stay out of a server's log.
+_LOGGED = ("likelier.cli", "likelier.engine", "likelier.server", "likelier.workbench")
+
 
 def serve(
     model: Annotated[
@@ -101,6 +104,8 @@ def serve(
             fitting = {"trunk": trunk, "device": device, "precision": precision}
             bench = Workbench(service, workbench_dir, loaded, FitSettings.model_validate(fitting))
             add_workbench(app, stack.enter_context(bench), max_upload_mb << 20)
+        for handler in logging.getLogger("likelier").handlers:
+            handler.addFilter(lambda record: record.name.startswith(_LOGGED))
         server = http_server(app)
         gc.freeze()  # A full collection would walk all of torch's objects, and stall every request.
         # uvicorn raises the signal again once it has drained. That is a clean exit.

@@ -11,8 +11,9 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect, Request
 
 from likelier.answers import Result
-from likelier.errors import TooLarge
-from likelier.media.sources import holds_media
+from likelier.errors import InvalidRequest, TooLarge
+from likelier.histories.columns import HistoryColumns
+from likelier.media.sources import CANNOT_SEE, holds_media
 from likelier.model import Job, Model
 from likelier.server.body import parse_body, read_body
 from likelier.server.guard import Exemptions
@@ -69,7 +70,9 @@ class Service:
     def _prepare(self, body: bytes, content_type: str) -> tuple[str, Model, Job]:
         asked = parse_body(body, content_type, self.settings.max_questions)
         state, questions = asked.request.state, asked.request.questions
-        name, model = self.registry.find(asked.model, holds_media(state))
+        name, model = self.registry.find(asked.model, pictures := holds_media(state))
+        if pictures and isinstance(model.reader, HistoryColumns):  # Others refuse for themselves.
+            raise InvalidRequest(CANNOT_SEE, ("state",))
         job = model.prepare(state, questions, truncate=asked.truncate)
         if asked.explain:
             # Explaining tokenises the whole state many times, even the part that is cut.
