@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import polars as pl
 import pytest
+from media.conftest import seeing, siglip  # noqa: F401
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -131,6 +132,18 @@ def test_an_image_is_sent_and_never_ignored(serve, page, tmp_path):
     expect(page.get_by_role("img", name="red.png")).to_be_visible()
     press(page, "Ask")
     expect(page.get_by_role("alert")).to_contain_text("cannot see")
+
+
+def test_text_that_the_model_leaves_unread_is_pointed_out(serve, page, siglip, tmp_path):  # noqa: F811
+    Image.new("RGB", (64, 64), "red").save(tmp_path / "red.png")
+    page.goto(serve(siglip).url)
+    page.get_by_label("Add an image").set_input_files(tmp_path / "red.png")
+    expect(page.get_by_role("img", name="red.png")).to_be_visible()
+    page.get_by_label("State").fill("late parcel")
+    for prompt in page.get_by_role("textbox", name="Question", exact=True).all():
+        prompt.fill("is it good")  # The tiny model reads only short captions.
+    press(page, "Ask")
+    expect(page.get_by_text("did not read 2 tokens")).to_be_visible()
 
 
 def test_upload_review_fit_and_download(serve, page, tickets, tmp_path):

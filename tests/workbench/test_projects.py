@@ -7,7 +7,9 @@ from io import BytesIO
 import polars as pl
 import pytest
 import xlsxwriter
+from media.conftest import seeing  # noqa: F401
 
+import likelier
 from likelier.labelling import Labeller, Task
 from likelier.requests import parse_questions
 from likelier.workbench import project_routes
@@ -124,10 +126,12 @@ def test_a_bad_file_is_named_and_leaves_nothing(serve, monkeypatch, tmp_path):
 
 def test_a_bad_setup_is_explained_and_can_be_tried_again(serve, tickets, questions):
     client = serve(max_questions=2)
-    path = client.upload(tickets(9).with_columns(urgent_final=pl.lit("x")))
+    path = client.upload(tickets(9).with_columns(urgent_final=pl.lit("x"), shot=pl.lit("a.jpg")))
     good = {"text": ["text"], "questions": {"team": questions["team"]}}
     for change, words in [
         ({"text": ["txet"]}, "Did you mean 'text'?"),
+        ({"text": ["text", "shot"]}, "'shot' holds pictures"),
+        ({"questions": dict.fromkeys("ab", questions["team"])}, "'a' and 'b' ask the same"),
         ({"questions": questions}, "the limit is 2"),
         ({"questions": {"urgent": questions["urgent"]}}, "already has a column 'urgent_final'"),
         ({"labels": {"team": "team"}}, "column 'team'"),
@@ -186,3 +190,18 @@ def test_labels_from_a_column_name_the_levels_of_a_scale(serve):
     frame = pl.DataFrame({"text": ["good", "bad", "late"], "stars": [2, 1, None]})
     path = client.start(frame, questions={"stars": stars}, labels={"stars": "stars"})
     assert client.table(path)["stars_label"].to_list() == ["1", "0", None]
+
+
+def test_a_model_that_sees_can_label_if_it_also_reads(serve, seeing, tickets):  # noqa: F811
+    tiny = {"device": "cpu", "precision": "fp32"}
+    client = serve(*(likelier.load(seeing(family), **tiny) for family in ("qwen", "siglip")))
+    assert [own["text"] for own in client.ok("GET", "server")["models"]] == [True, False]
+    assert client.table(client.start(tickets(2)))["team_answer"].null_count() == 0
+
+
+def test_a_transaction_model_says_that_it_cannot_see(serve, history_model):
+    client = serve(history_model("fraud"))
+    state = client.ok("GET", "customer", params={"model": "fraud", "row": 0})
+    url = "data:image/png;base64,AAAA"
+    for body in ({"state": state | {"text": url}}, {"state": state, "images": [url]}):
+        assert "cannot see" in problem(client.post(f"{client.url}/v1/systemone", json=body))

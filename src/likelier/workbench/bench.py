@@ -18,7 +18,7 @@ from likelier.tables import find_column
 from likelier.workbench.answering import answer_all
 from likelier.workbench.database import Database
 from likelier.workbench.exports import check_columns
-from likelier.workbench.preparing import read_labels, read_states
+from likelier.workbench.preparing import check_distinct, read_labels, read_states
 from likelier.workbench.projects import Project, Projects
 from likelier.workbench.refitting import Refit
 from likelier.workbench.rows import Rows
@@ -85,6 +85,7 @@ class Workbench:
             frame, base = self.projects.read(project), self._text_model(model, questions)
             columns = tuple(dict.fromkeys(find_column(frame, n, purpose="the text") for n in text))
             check_columns(frame.columns, questions)
+            check_distinct(questions)
             labels = read_labels(frame, questions, label_columns, columns)
             asked = {name: question.to_dict() for name, question in questions.items()}
             project = project.changed(text=columns, asked=asked, base=base)
@@ -160,5 +161,7 @@ class Workbench:
 
 
 def reads_text(model: Model) -> bool:
-    fitted = model.stored.manifest.fitted
-    return fitted.trunk.kind == "text" if fitted else not model.sees
+    manifest = model.stored.manifest
+    if manifest.fitted is not None:
+        return manifest.fitted.trunk.kind == "text"
+    return manifest.open is not None and manifest.open.layout != "captions-1"

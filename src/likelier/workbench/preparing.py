@@ -10,6 +10,7 @@ from likelier.columns import TableContext, TextColumns
 from likelier.content import checked
 from likelier.errors import LikelierError, shorten
 from likelier.fitting.labels import question_of, targets_of
+from likelier.media.cells import looks_like_pictures
 from likelier.questions import MAX_OPTIONS, Choice, Question
 from likelier.tables import find_column
 
@@ -35,6 +36,12 @@ def preview(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 def read_states(frame: pl.DataFrame, text: tuple[str, ...]) -> list[Any]:
     """A state in plain JSON for each row, or None where there is nothing to read."""
+    for name in text:
+        if looks_like_pictures(frame, name):
+            raise LikelierError(
+                f"The column '{shorten(name)}' holds pictures, and a project reads only text. "
+                "Untick it, or use `likelier fit` and `likelier label`."
+            )
     states = []
     for row, state in enumerate(TextColumns(columns=text).states(frame, TableContext())):
         try:
@@ -45,6 +52,17 @@ def read_states(frame: pl.DataFrame, text: tuple[str, ...]) -> list[Any]:
     if all(state is None for state in states):
         raise LikelierError("No row has anything to read in those columns. Choose others.")
     return states
+
+
+def check_distinct(questions: Mapping[str, Question]) -> None:
+    """A fitted model knows a question by what it asks, so it would give two such one answer."""
+    first: dict[tuple[Any, ...], str] = {}
+    for name, question in questions.items():
+        if (other := first.setdefault(question.signature, name)) != name:
+            raise LikelierError(
+                f"The questions '{shorten(other)}' and '{shorten(name)}' ask the same thing. "
+                "Reword or remove one."
+            )
 
 
 def read_labels(

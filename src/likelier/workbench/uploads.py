@@ -77,7 +77,7 @@ def _within_limits(frames: Iterator[pl.DataFrame], name: str, max_rows: int) -> 
 
 class _Notices(logging.Handler):
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__(logging.INFO)
         self.messages: list[str] = []
         self._thread = threading.get_ident()
 
@@ -88,7 +88,7 @@ class _Notices(logging.Handler):
 
 @contextmanager
 def _notices() -> Iterator[list[str]]:
-    """The warnings that the table readers log in this thread, which the page has to show."""
+    """What the table readers log in this thread, which the page has to show."""
     log, handler = logging.getLogger("likelier.tables"), _Notices()
     log.addHandler(handler)
     try:

@@ -96,3 +96,6 @@ export const cost = ({ response, seconds }) =>
 export const novelty = (response) =>
   response.x_novel &&
   notice("This is unlike what the model was calibrated on, so trust its probabilities less.");
+
+export const unread = ({ x_truncated_tokens: tokens }) =>
+  tokens > 0 && notice(`This model did not read ${plural(tokens, "token")} of the state's text.`);

@@ -3,7 +3,7 @@
 import { Refusal, Verbatim, decide } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { plural } from "../format.js";
-import { answerBlock, cost, novelty } from "../parts/answers.js";
+import { answerBlock, cost, novelty, unread } from "../parts/answers.js";
 import {
   button,
   card,
@@ -47,7 +47,7 @@ export async function ask({ server, path, signal, reload }) {
       const decided = await decide(asked, signal);
       const { answers } = decided.response;
       const blocks = [...asked.questions].map(([id, own]) => answerBlock(id, own, answers[id]));
-      fill(results, novelty(decided.response), blocks);
+      fill(results, unread(decided.response), novelty(decided.response), blocks);
       fill(timing, cost(decided));
       announce(`${plural(blocks.length, "answer")} ready.`);
       results.firstChild.scrollIntoView({ block: "nearest" });
