@@ -372,3 +372,20 @@ def test_fit_label_and_eval_from_the_shell(cli, trunk, tickets, tmp_path):
 
     again = cli("fit", table, "--label", "team", "--out", tmp_path / "model")
     assert (again.status, "not empty" in again.err) == (2, True)
+
+
+def test_two_questions_that_ask_the_same_are_refused(fit, tickets):
+    asked = dict.fromkeys(["urgent", "late"], likelier.Noul("urgent"))
+    with pytest.raises(LikelierError, match="'urgent' and 'late' ask the same"):
+        fit(tickets(20).with_columns(late=pl.col("urgent").reverse()), questions=asked)
+    with pytest.raises(LikelierError, match="'urgent' and 'late' ask the same"):
+        fit([{"state": "help", "questions": asked, "labels": {"urgent": True, "late": False}}])
+
+
+def test_a_list_of_labelled_states_may_hold_question_objects(fit, tickets):
+    asked = {"urgent": likelier.Noul("urgent")}
+    rows = tickets(40).select("text", "urgent").rows()
+    states = [
+        {"state": text, "questions": asked, "labels": {"urgent": is_so}} for text, is_so in rows
+    ]
+    assert fit(states, head="fitted").questions == asked

@@ -245,3 +245,17 @@ def test_a_short_row_that_starts_with_a_code_fence_is_kept(tmp_path):
 def test_a_pandas_column_that_cannot_be_converted_is_named(values):
     with pytest.raises(LikelierError, match="column 'state'"):
         read_table(pd.DataFrame({"state": pd.Series(values, dtype=object)}))
+
+
+def test_a_column_of_mixed_cells_keeps_each_value(tmp_path):
+    rows = [["size", "flag"], [1.5e-12, True], ["007", 2], ["none", 0.5], [2.5, False]]
+    assert read_table(workbook(tmp_path / "t.xlsx", data=rows)).to_dict(as_series=False) == {
+        "size": ["1.5e-12", "007", "none", "2.5"],
+        "flag": ["true", "2", "0.5", "false"],
+    }
+
+
+def test_a_long_integer_is_not_rounded_beside_a_float(tmp_path):
+    long = 2**53 + 1
+    lines = f'{{"id": {long}, "n": {long}}}\n{{"id": 1, "n": 0.5}}\n'
+    assert read_table(save(tmp_path, lines, "t.jsonl")).rows() == [(long, str(long)), (1, "0.5")]

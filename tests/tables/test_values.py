@@ -154,3 +154,9 @@ def test_the_iso_shortcut_agrees_with_the_general_reader(times):
 )
 def test_what_a_column_looks_like(cells, numeric, temporal):
     assert (looks_numeric(column(*cells)), looks_temporal(column(*cells))) == (numeric, temporal)
+
+
+def test_dots_suggest_the_day_first_unless_the_order_is_known():
+    assert is_day_first(column("01.02.2024")) is True
+    assert is_day_first(column("01.02.2024"), known=False) is False
+    assert is_day_first(column("13.02.2024"), known=False) is True

@@ -32,7 +32,11 @@ class LabelledStates:
 
     def add(self, row: Mapping[str, Any], place: str) -> None:
         require(row, "state", "questions", "labels")
-        questions, labels = _parsed(json.dumps(row["questions"])), row["labels"]
+        try:
+            questions = _parsed(json.dumps(row["questions"]))
+        except TypeError:  # Objects such as `Choice`, in a list given to `fit`.
+            questions = parse_questions(row["questions"])
+        labels = row["labels"]
         if not isinstance(labels, dict):
             raise LikelierError("'labels' must be an object of {question id: label}.")
         targets = {}

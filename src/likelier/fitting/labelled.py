@@ -87,6 +87,17 @@ class Labelled:
         ]
 
 
+def check_distinct(questions: Mapping[str, Question]) -> None:
+    """A fitted model knows a question by what it asks, so it would give two such one answer."""
+    first: dict[tuple[Any, ...], str] = {}
+    for name, question in questions.items():
+        if (other := first.setdefault(question.signature, name)) != name:
+            raise LikelierError(
+                f"The questions '{shorten(other)}' and '{shorten(name)}' ask the same thing. "
+                "Reword or remove one."
+            )
+
+
 def duplicates(states: Sequence[Any]) -> list[Hashable | None]:
     """A grouping in which states that differ only in case, spacing or the order of keys are one."""
     return [_essence(state) for state in states]
@@ -124,6 +135,7 @@ def from_examples(examples: Sequence[Example], origin: str, only: Sequence[str] 
     found: dict[Any, tuple[str, Question]] = {}
     taken: Counter[str] = Counter()
     for example in examples:
+        check_distinct(example.questions)
         for name, question in example.questions.items():
             if question.signature not in found:
                 taken[name] += 1

@@ -14,7 +14,7 @@ from likelier.errors import LikelierError, shorten
 from likelier.evaluation import Prediction, evaluate, summary
 from likelier.evaluation.html import render_html
 from likelier.fitting.bounds import certified
-from likelier.fitting.labelled import Labelled
+from likelier.fitting.labelled import Labelled, check_distinct
 from likelier.fitting.novelty import with_landmarks
 from likelier.fitting.open_answers import challenge, distilled, open_logits, open_scaling
 from likelier.fitting.settings import FitSettings
@@ -36,6 +36,7 @@ _NOTHING_TO_GAIN = 0.98
 
 def run_fit(data: Labelled, teach: Teach, base: Stored | None, settings: FitSettings) -> Model:
     """`teach` is what differs between kinds of state. `base` lends its open head, if it can see."""
+    check_distinct(data.questions)
     hardware = Hardware.choose(settings.device, settings.precision)
     opener = None if base is None else cache(lambda: Model(base, hardware))
     data, taught_by_open = _fill_labels(data, opener, settings)

@@ -64,8 +64,7 @@ def read_column(series: pl.Series, field: Field) -> np.ndarray:
         decimal = tables.decimal_mark(series) or field.decimal
         return tables.as_numbers(series, decimal=decimal).to_numpy()
     if field.kind == "time":
-        proven = tables.is_day_first(series)
-        times = tables.as_times(series, day_first=field.day_first if proven is None else proven)
+        times = tables.as_times(series, day_first=tables.is_day_first(series, field.day_first))
         return times.cast(pl.Int64).cast(pl.Float64).to_numpy()
     text = as_names(series)
     distinct = text.drop_nulls().unique()

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import fastexcel
@@ -32,19 +33,19 @@ class ExcelTable(Table):
             self._header = find_header(head, expect)
             names = column_names(head, self._header, str(path))
             texts = texts.slice(self._header + 1)
-            typed = texts
+            typed = numbers = texts
             if texts.height:
-                typed = book.load_sheet(
-                    sheet, header_row=None, skip_rows=self._header + 1, schema_sample_rows=None
-                ).to_polars()
+                below = partial(book.load_sheet, sheet, header_row=None, skip_rows=self._header + 1)
+                typed = below(schema_sample_rows=None).to_polars()
+                numbers = below(dtypes="float").to_polars()
         except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
             raise LikelierError(
                 f"{path} is not a workbook that we can read. Remove any password and save it "
                 "again as .xlsx, or as CSV."
             ) from error
         self._frame = pl.DataFrame(
-            _column(values, text).alias(names[i] if i < len(names) else f"column_{i + 1}")
-            for i, (values, text) in enumerate(zip(typed, texts, strict=True))
+            _column(values, text, number).alias(names[i] if i < len(names) else f"column_{i + 1}")
+            for i, (values, text, number) in enumerate(zip(typed, texts, numbers, strict=True))
             if text.count() or (head[self._header][i] or "").strip()
         )
         super().__init__(str(path), self._frame.schema, [path])
@@ -76,11 +77,13 @@ def _choose_sheet(
     return best[1:]
 
 
-def _column(values: pl.Series, texts: pl.Series) -> pl.Series:
+def _column(values: pl.Series, texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """A sheet stores every number as a float and every date or time as both; this undoes that."""
     texts = texts.replace("", None)
-    if values.dtype in (pl.String, pl.Null) or values.count() < texts.count():
-        return texts  # Words such as "None" and "n/a" would be lost from a typed column.
+    # A typed column would lose words such as "None" and "n/a", and turn TRUE into 1.
+    has_truths = values.dtype.is_numeric() and texts.is_in(["true", "false"]).any()
+    if values.dtype in (pl.String, pl.Null) or values.count() < texts.count() or has_truths:
+        return _unrounded(texts, numbers.cast(pl.Float64))
     if values.dtype.is_float() and ((values == values.round()) & (values.abs() < 2**53)).all():
         return values.cast(pl.Int64)
     if values.dtype == pl.Datetime and (values.dt.date() == _NO_DAY).all():
@@ -88,6 +91,12 @@ def _column(values: pl.Series, texts: pl.Series) -> pl.Series:
     if values.dtype == pl.Datetime and (values == values.dt.truncate("1d")).all():
         return values.cast(pl.Date)
     return values
+
+
+def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel spells a number to nine decimals, and a sheet keeps fifteen digits."""
+    rounded = (texts.cast(pl.Float64, strict=False) != numbers).arg_true()
+    return texts.scatter(rounded, [f"{number:.15g}" for number in numbers.gather(rounded)])
 
 
 def _check_size(path: Path) -> None:

@@ -15,9 +15,16 @@ from likelier.tables.columns import MAX_COLUMNS
 from likelier.tables.source import Numbered, Table
 from likelier.tables.text import TextFile
 
+
+class _Long(int):
+    """An integer that a float would round."""
+
+
 _DTYPES: dict[frozenset[type], pl.DataType] = {
     frozenset({bool}): pl.Boolean(),
     frozenset({int}): pl.Int64(),
+    frozenset({_Long}): pl.Int64(),
+    frozenset({int, _Long}): pl.Int64(),
     frozenset({float}): pl.Float64(),
     frozenset({int, float}): pl.Float64(),
 }
@@ -33,8 +40,7 @@ class JsonLinesTable(Table):
         types: defaultdict[str, set[type]] = defaultdict(set)
         for _, record in self._records():
             for key, value in record.items():
-                too_long = isinstance(value, int) and not -(2**63) <= value < 2**63
-                types[key].add(str if too_long else type(value))
+                types[key].add(_type(value))
             if len(types) > MAX_COLUMNS:
                 raise LikelierError(f"{path} has over {MAX_COLUMNS:,} keys. Keep those you need.")
         if not types:
@@ -76,6 +82,12 @@ class JsonLinesTable(Table):
                     "on each line, with no brackets, commas or comments around it."
                 )
             yield number, record
+
+
+def _type(value: Any) -> type:
+    if isinstance(value, int) and abs(value) > 2**53:
+        return _Long if -(2**63) <= value < 2**63 else str
+    return type(value)
 
 
 def _dumps(value: Any) -> str:

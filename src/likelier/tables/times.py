@@ -59,12 +59,12 @@ def as_times(series: pl.Series, *, day_first: bool | None = None) -> pl.Series:
     return times
 
 
-def is_day_first(series: pl.Series) -> bool | None:
-    """The order of day and month that a column's text proves, if any.
+def is_day_first(series: pl.Series, known: bool | None = None) -> bool | None:
+    """The order of day and month that a column's text proves, or else the one already `known`.
 
     Pass it to `as_times` to read later rows the same way, even if they are too few to prove it.
     """
-    return _proven_order(tidy(series)) if is_text(series) else None
+    return _proven_order(tidy(series), known) if is_text(series) else known
 
 
 def looks_temporal(series: pl.Series) -> bool:
@@ -94,7 +94,7 @@ def _dates(text: pl.Series) -> pl.Series:
     return text.str.replace(_CLOCK, "")
 
 
-def _proven_order(text: pl.Series) -> bool | None:
+def _proven_order(text: pl.Series, known: bool | None = None) -> bool | None:
     dates = _dates(text).unique(maintain_order=True)
     first, second = (dates.str.extract(_EITHER_ORDER, i).cast(pl.Int8) > 12 for i in (1, 3))
     day, month = first & ~second, second & ~first
@@ -104,6 +104,8 @@ def _proven_order(text: pl.Series) -> bool | None:
         return True
     if month.any():
         return False
+    if known is not None:
+        return known
     marks = dates.str.extract(_EITHER_ORDER, 2).drop_nulls()
     return True if len(marks) and marks.str.starts_with(".").all() else None
 

@@ -10,6 +10,7 @@ from typing import Self
 from starlette.exceptions import HTTPException
 
 from likelier.errors import LikelierError, shorten
+from likelier.fitting.labelled import check_distinct
 from likelier.fitting.settings import FitSettings
 from likelier.model import Model
 from likelier.questions import Question
@@ -18,7 +19,7 @@ from likelier.tables import find_column
 from likelier.workbench.answering import answer_all
 from likelier.workbench.database import Database
 from likelier.workbench.exports import check_columns
-from likelier.workbench.preparing import check_distinct, read_labels, read_states
+from likelier.workbench.preparing import read_labels, read_states
 from likelier.workbench.projects import Project, Projects
 from likelier.workbench.refitting import Refit
 from likelier.workbench.rows import Rows

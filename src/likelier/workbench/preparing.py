@@ -54,17 +54,6 @@ def read_states(frame: pl.DataFrame, text: tuple[str, ...]) -> list[Any]:
     return states
 
 
-def check_distinct(questions: Mapping[str, Question]) -> None:
-    """A fitted model knows a question by what it asks, so it would give two such one answer."""
-    first: dict[tuple[Any, ...], str] = {}
-    for name, question in questions.items():
-        if (other := first.setdefault(question.signature, name)) != name:
-            raise LikelierError(
-                f"The questions '{shorten(other)}' and '{shorten(name)}' ask the same thing. "
-                "Reword or remove one."
-            )
-
-
 def read_labels(
     frame: pl.DataFrame,
     questions: Mapping[str, Question],
