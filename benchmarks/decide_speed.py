@@ -2,7 +2,7 @@
 
     python benchmarks/decide_speed.py DATA
 
-The peer runs in bf16 where the processor has it, at the best of several batch sizes. Likelier's
+The peer runs in bf16 where that is faster, at the best of several batch sizes. Likelier's
 cache is off. The floor is the trunk's matrix products alone, on the tree's tokens, in the peer's
 precision. The schema-warm figure has the cache on, with a new state for questions already seen.
 """

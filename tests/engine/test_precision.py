@@ -68,6 +68,20 @@ def test_without_bf16_instructions_the_cpu_runs_fp32(trunk, questions, monkeypat
         assert largest_gap(trunk("deberta"), questions, device="cpu", precision=precision) < 0.05
 
 
+@pytest.mark.parametrize(
+    ("capabilities", "precision"),
+    [
+        ({"avx512_bf16": True, "sse4a": True}, "bf16"),
+        ({"avx512_bf16": True, "amx_bf16": True}, "bf16"),
+        ({"avx512_bf16": True}, "fp32"),
+        ({"sse4a": True}, "fp32"),
+    ],
+)
+def test_bf16_is_the_default_only_where_it_is_faster(capabilities, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    assert Hardware.choose("cpu").precision == precision
+
+
 def test_a_pass_that_runs_out_of_memory_is_retried_smaller(model, questions):
     jobs = [model.prepare(state, questions) for state in STATES * 3]
     largest = max(job.tokens for job in jobs)

@@ -20,7 +20,7 @@ class Hardware:
     @property
     def dtype(self) -> torch.dtype:
         """Under int8, the type of all but an encoder's linear layers."""
-        half = self.precision == "bf16" or (self.precision == "int8" and _has_bf16(self.device))
+        half = self.precision == "bf16" or (self.precision == "int8" and _bf16_pays(self.device))
         return torch.bfloat16 if half else torch.float32
 
     @property
@@ -38,14 +38,14 @@ class Hardware:
 
     @classmethod
     def choose(cls, device: str | None = None, precision: str | None = None) -> "Hardware":
-        """CUDA or MPS where present, and bf16 only where there are instructions for it."""
+        """CUDA or MPS where present, and bf16 only where it is faster than fp32."""
         chosen = _device(device or ("cpu" if precision == "int8" else None))
         if precision == "int8" and chosen.type != "cpu":
             raise LikelierError(f"int8 is for CPUs. On {chosen.type}, use bf16 or fp32.")
         if precision == "int8" and not torch.cpu.get_capabilities().get("avx512_vnni"):
             log.warning("This CPU has no AVX-512 VNNI, so int8 will be much slower than fp32.")
         for known in get_args(Precision):
-            if known == (precision or ("bf16" if _has_bf16(chosen) else "fp32")):
+            if known == (precision or ("bf16" if _bf16_pays(chosen) else "fp32")):
                 return cls(chosen, known)
         hint = suggest(str(precision), get_args(Precision))
         raise LikelierError(f"Unknown precision '{precision}'. {hint}")
@@ -67,3 +67,12 @@ def _has_bf16(device: torch.device) -> bool:
         capabilities = torch.cpu.get_capabilities()
         return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     return False
+
+
+def _bf16_pays(device: torch.device) -> bool:
+    """AVX-512's bf16 doubles the rate of fp32 on AMD's CPUs. On Intel's, only AMX is a gain."""
+    if device.type != "cpu":
+        return _has_bf16(device)
+    capabilities = torch.cpu.get_capabilities()
+    is_amd = capabilities.get("sse4a")  # No Intel CPU has it.
+    return bool(capabilities.get("amx_bf16") or (is_amd and capabilities.get("avx512_bf16")))
