@@ -1,6 +1,7 @@
 import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
 
 import pytest
 
@@ -8,6 +9,7 @@ from likelier.errors import TooLarge
 from likelier.server.metrics import Metrics
 from likelier.server.responses import Overloaded
 from likelier.server.scheduler import Scheduler
+from likelier.server.threads import on_brief_thread
 
 ROUTE = "/v1/systemone"
 
@@ -50,6 +52,23 @@ def test_waiting_jobs_share_passes_under_the_budget(scheduler, held, model, job)
         assert_same(future.result(), model.run([job])[0])
     assert len(held.passes) == 3
     assert all(sum(job.tokens for job in jobs) <= 2048 for jobs in held.passes)
+
+
+def test_only_the_short_lane_keeps_a_thread_that_ran_torch(scheduler, held, job):
+    threads = []
+    held.holds = lambda _: threads.append(current_thread())
+    scheduler.submit(held, job(1)).result()
+    assert list(scheduler.run_many(held, [job(1)]))
+    short, long = threads
+    long.join(60)
+    assert short.is_alive()
+    assert not long.is_alive()
+
+
+def test_a_brief_thread_hands_back_its_result_or_its_error():
+    assert on_brief_thread(current_thread) is not current_thread()
+    with pytest.raises(ZeroDivisionError):
+        on_brief_thread(lambda: 1 / 0)
 
 
 def test_a_pass_holds_one_models_jobs(scheduler, held, model, job):

@@ -90,11 +90,16 @@ def serve(
         from likelier.server.app import create_app
         from likelier.server.registry import Registry
         from likelier.server.service import Service
+        from likelier.server.threads import on_brief_thread
 
         registry = Registry()
         loaded = partial(load, device=device, precision=precision, cache_mb=cache_mb)
-        for name, source in map(_named, model) if model else [(None, None)]:
-            registry.add(loaded(source), name)
+
+        def load_models() -> None:
+            for name, source in map(_named, model) if model else [(None, None)]:
+                registry.add(loaded(source), name)
+
+        on_brief_thread(load_models)
         app = create_app(service := Service(settings, registry))
         if workbench:
             from likelier.fitting.settings import FitSettings

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Condition, Thread
 from weakref import WeakKeyDictionary
 
@@ -17,6 +18,7 @@ from likelier.batching import batched
 from likelier.model import Job, Model
 from likelier.server.metrics import Metrics
 from likelier.server.responses import Overloaded
+from likelier.server.threads import on_brief_thread
 
 _DECAY = 0.8  # How much of its weight a timing keeps after each later pass.
 
@@ -27,7 +29,7 @@ class Scheduler:
     def __init__(self, max_wait_seconds: float, metrics: Metrics) -> None:
         pace = _Pace()
         self.short = Lane("short", max_wait_seconds, pace, metrics)
-        self.long = Lane("long", max_wait_seconds, pace, metrics)
+        self.long = _LongLane("long", max_wait_seconds, pace, metrics)
 
     def submit(self, model: Model, job: Job) -> Future[Result]:
         """Raises Overloaded if the job would wait too long."""
@@ -147,6 +149,11 @@ class Lane:
                 ticket.future.set_exception(outcome)
             else:
                 ticket.future.set_result(outcome)
+
+
+class _LongLane(Lane):
+    def _run(self, batch: list[_Ticket]) -> None:
+        on_brief_thread(partial(super()._run, batch))
 
 
 def _outcomes(model: Model, jobs: Sequence[Job]) -> Sequence[Result | Exception]:

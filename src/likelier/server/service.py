@@ -22,6 +22,7 @@ from likelier.server.registry import Registry
 from likelier.server.responses import Overloaded
 from likelier.server.scheduler import Scheduler
 from likelier.server.settings import Settings
+from likelier.server.threads import on_brief_thread
 
 # A large body can take seconds to tokenise, so large ones queue apart from the rest.
 LARGE_BODY_BYTES = 64 * 2**10
@@ -62,7 +63,8 @@ class Service:
             name, model, job = await asyncio.wrap_future(self._small_parser.submit(prepare))
         else:
             with self._large_bodies.held():
-                name, model, job = await asyncio.wrap_future(self._large_parser.submit(prepare))
+                prepared = self._large_parser.submit(on_brief_thread, prepare)
+                name, model, job = await asyncio.wrap_future(prepared)
         result = await asyncio.wrap_future(self.scheduler.submit(model, job))
         self.metrics.input_tokens.labels(name).inc(result.input_tokens)
         return replace(result, model=name)
