@@ -5,6 +5,7 @@ import torch
 
 import likelier
 from likelier.batching import Passes
+from likelier.engine.causal import unfused_attention
 from likelier.engine.hardware import Hardware
 from likelier.engine.products import RoundedLinear, fastest
 from likelier.errors import LikelierError, TooLarge
@@ -59,6 +60,22 @@ def test_in_int8_no_token_affects_another():
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_a_cpu_precision_stays_near_fp32(trunk, questions, precision):
     assert 0 < largest_gap(trunk("deberta"), questions, device="cpu", precision=precision) < 0.05
+
+
+@pytest.mark.parametrize("family", ["llama", "lfm2", "qwen3_5"])
+def test_a_causal_trunk_in_bf16_stays_near_fp32(trunk, questions, family):
+    assert 0 < largest_gap(trunk(family), questions, device="cpu", precision="bf16") < 0.05
+
+
+@pytest.mark.parametrize(("masked", "causal"), [(False, False), (True, False), (False, True)])
+def test_unfused_attention_equals_torchs(masked, causal):
+    torch.manual_seed(0)
+    queries, (keys, values) = torch.randn(2, 6, 5, 8), torch.randn(2, 2, 3, 5, 8)
+    mask = (torch.rand(2, 1, 5, 5) < 0.5) | torch.eye(5, dtype=torch.bool) if masked else None
+    plain = torch.nn.functional.scaled_dot_product_attention(
+        queries, keys, values, mask, is_causal=causal, scale=1, enable_gqa=True
+    )
+    torch.testing.assert_close(unfused_attention(queries, keys, values, mask, causal), plain)
 
 
 def test_without_bf16_instructions_the_cpu_runs_fp32(trunk, questions, monkeypatch):

@@ -10,13 +10,16 @@ from torch.nn import functional
 from transformers import AttentionInterface
 
 from likelier.engine.cache import Cache
+from likelier.engine.hardware import Hardware
 from likelier.engine.mixers import fork_mixers
 from likelier.engine.pack import Pack, Stack, packed
+from likelier.engine.products import PackedLinear
 from likelier.engine.tree import Tree
 
 # Each of these is tested against one plain pass per option. Anything else is run that way.
 SHARED_ARCHITECTURES = frozenset({"llama", "qwen2", "qwen3", "smollm3", "lfm2", "qwen3_5_text"})
 _FIXED_ROPE = {"default", "linear", "llama3", "yarn"}  # Others depend on the longest input.
+_UNFUSED_SCORES = 2**22  # More are left to the fused kernel, which never holds them all.
 
 Inputs = Callable[[Pack], dict[str, torch.Tensor]]
 
@@ -45,6 +48,16 @@ class CausalEngine(nn.Module):
             AttentionInterface.register("likelier_tree", _tree_attention)
             body.config._attn_implementation = "likelier_tree"
             fork_mixers(body)
+
+    def specialise(self, hardware: Hardware) -> None:
+        """For inference only. Other architectures may read a linear layer's weight themselves."""
+        if not (self.shares and hardware.dtype == torch.bfloat16 and hardware.packs_bf16):
+            return
+        for owner in list(self.body.layers.modules()):
+            for name, part in owner.named_children():
+                if type(part) is nn.Linear:
+                    bias = None if part.bias is None else part.bias.data
+                    setattr(owner, name, PackedLinear(part.weight.data, bias))
 
     def forward(
         self, trees: Sequence[Tree], cache: Cache | None = None, inputs: Inputs = token_inputs
@@ -93,19 +106,37 @@ def _tree_attention(
     values = pack.with_recalled((id(module), "values"), values[0].transpose(0, 1))
 
     def attend(stack: Stack) -> torch.Tensor:
+        asking = queries[stack.queries].transpose(1, 2)
+        seen = keys[stack.keys].transpose(1, 2), values[stack.keys].transpose(1, 2)
         mask = None  # A root's padding comes after it, where causality hides it.
         if not stack.is_root and (visible := pack.visible(stack)) is not None:
             mask = (visible & (pack.distance(stack) >= 0))[:, None]
-        output = functional.scaled_dot_product_attention(
-            queries[stack.queries].transpose(1, 2),
-            keys[stack.keys].transpose(1, 2),
-            values[stack.keys].transpose(1, 2),
-            mask,
-            dropout_p=dropout,
-            is_causal=stack.is_root,
-            scale=scaling,
-            enable_gqa=True,
-        )
+        few = asking.shape[:3].numel() * stack.keys.shape[1] <= _UNFUSED_SCORES
+        if few and not dropout and asking.is_cpu and asking.dtype == torch.bfloat16:
+            output = unfused_attention(asking * scaling, *seen, mask, stack.is_root)
+        else:
+            output = functional.scaled_dot_product_attention(
+                asking, *seen, mask, dropout, stack.is_root, scale=scaling, enable_gqa=True
+            )
         return output.transpose(1, 2)
 
     return pack.attention.run(attend)[None], None
+
+
+def unfused_attention(
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    mask: torch.Tensor | None,
+    is_causal: bool,
+) -> torch.Tensor:
+    """Torch's fused CPU kernel multiplies bf16 outside oneDNN, and is slower than this."""
+    grouped = (*keys.shape[:2], -1)
+    scores = queries.reshape(*grouped, queries.shape[3]) @ keys.mT
+    scores = scores.view(*queries.shape[:3], -1)
+    if is_causal:
+        mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril()
+    if mask is not None:
+        scores = scores + torch.where(mask, 0, torch.finfo(scores.dtype).min).to(scores.dtype)
+    weights = scores.softmax(3).view(*grouped, keys.shape[2])
+    return (weights @ values).view(*queries.shape[:3], -1)

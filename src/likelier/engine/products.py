@@ -14,10 +14,10 @@ _LARGE_SHARE = 1 / 96
 class PackedLinear(nn.Module):
     """bf16, with the weights laid out for oneDNN once instead of in every call."""
 
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), 256)
-        self._bias = bias.bfloat16()
+        self._bias = None if bias is None else bias.bfloat16()
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         linear = torch.ops.mkldnn._linear_pointwise

@@ -56,6 +56,9 @@ class CausalTrunk(OpenTrunk):
         self._tokenize = TextTokenizer(folder)
         self._branches = lru_cache(maxsize=32)(self._grow)
 
+    def specialise(self, hardware: Hardware) -> None:
+        self.pretrained["engine"].specialise(hardware)  # type: ignore[operator]
+
     def plan(self, state: Any, questions: tuple[Question, ...], truncate: bool = False) -> Tree:
         branches = self._branches(questions)
         tokens, cut = within(self._root(state_text(state)), self._room(branches), truncate)
