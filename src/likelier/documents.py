@@ -128,7 +128,7 @@ def _parse_yaml(raw: bytes) -> Any:
 
 def _unquoted(node: yaml.Node) -> Any:
     end = node.end_mark
-    if _HASH_NUMBER.match(end.buffer, end.pointer):
+    if _HASH_NUMBER.match(end.buffer or "", end.pointer):
         raise InvalidRequest(
             f"line {end.line + 1}: YAML drops all that follows ' #' as a comment. Quote the text."
         )

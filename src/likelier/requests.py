@@ -1,7 +1,7 @@
 """Every way of asking, parsed into questions: the protocol, the list form, Pydantic, one line."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
@@ -67,6 +67,7 @@ def _questions_in(raw: Mapping[str, Any]) -> Any:
 
 def parse_questions(raw: Questions) -> dict[str, Question]:
     """Questions by id, from a mapping of them, the list form or a Pydantic class."""
+    parse: Callable[[Any], Question]
     if isinstance(raw, type) and issubclass(raw, BaseModel):
         entries, parse = [(name, (name, info)) for name, info in raw.model_fields.items()], _field
     elif isinstance(raw, Mapping):

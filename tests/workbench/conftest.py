@@ -154,8 +154,9 @@ def history_model(trunk):
     return fitted
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, which would break `asyncio.run` in later files."""
     names = filter(None, [os.environ.get("LIKELIER_BROWSER"), "chromium", "chromium-browser"])
     path = next(filter(None, map(shutil.which, [*names, "google-chrome"])), None)
     if path is None:

@@ -37,7 +37,8 @@ def decide(
 ) -> None:
     """Answer one request: bars on a terminal, the protocol's JSON when piped."""
     if request is not None and is_file_name(request.name):
-        request, image = None, [request, *(image or ())]
+        image = [request, *(image or ())]
+        request = None
     if (request is None) == (state is None and not image):
         raise LikelierError("Give either a request file, or --state TEXT, --image FILE or both.")
     flagged = options.questions_from(questions, ask)

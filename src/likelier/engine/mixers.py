@@ -39,7 +39,10 @@ _schedules: WeakKeyDictionary[Pack, tuple[list[Wave], torch.Tensor]] = WeakKeyDi
 
 def fork_mixers(body: nn.Module) -> None:
     """Makes a model's hybrid layers follow the `pack` that its forward pass is given."""
-    forwards = {"Lfm2ShortConv": _short_convolution, "Qwen3_5GatedDeltaNet": _gated_delta_net}
+    forwards: dict[str, Callable[..., torch.Tensor]] = {
+        "Lfm2ShortConv": _short_convolution,
+        "Qwen3_5GatedDeltaNet": _gated_delta_net,
+    }
     for module in body.modules():
         if forward := forwards.get(type(module).__name__):
             module.forward = partial(forward, module)

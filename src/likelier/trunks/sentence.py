@@ -70,7 +70,7 @@ class SentenceTrunk(PooledTrunk):
         return nn.functional.normalize(sums)
 
     def _read_padded(self, windows: Sequence[np.ndarray]) -> torch.Tensor:
-        rows = {}
+        rows: dict[int, torch.Tensor] = {}
         waiting = sorted(range(len(windows)), key=lambda index: -len(windows[index]))
         budget = _PADDED_TOKENS_AT_ONCE if self._device.type == "cpu" else 1 << 15
         while waiting:
