@@ -2,9 +2,10 @@
 
     python benchmarks/decide_speed.py DATA
 
-The peer runs in bf16 where that is faster, at the best of several batch sizes. Likelier's
-cache is off. The floor is the trunk's matrix products alone, on the tree's tokens, in the peer's
-precision. The schema-warm figure has the cache on, with a new state for questions already seen.
+The peer runs in the first `--precision`, or else in bf16 where that is faster, at the best of
+several batch sizes. Likelier's cache is off. The floor is the trunk's matrix products alone, on
+the tree's tokens, in the peer's precision. The schema-warm figure has the cache on, with a new
+state for questions already seen.
 """
 
 import argparse
@@ -106,14 +107,28 @@ def shell_table(args, dtype):
     print(f"ticket from the shell: {ours:.1f} s, peer {peer:.1f} s, ratio {ours / peer:.2f}")
 
 
+def long_table(args, _):
+    """The ticket's first question, about its state repeated to nearly the limit."""
+    model = likelier.load(device="cpu", cache_mb=0)
+    state, questions = request(args.data, "ticket")
+    question = dict([next(iter(questions.items()))])
+    for copies in (10, 40, 150):
+        run = partial(model.decide, "\n".join([state] * copies), question)
+        tokens, seconds = run().input_tokens, best_seconds(run, 5)
+        print(f"{tokens:,} tokens: {seconds:.2f} s, {tokens / seconds:,.0f} a second", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--request", choices=REQUESTS, action="append")
     parser.add_argument("--precision", action="append")
-    parser.add_argument("--shell", action="store_true", help="time whole commands instead")
+    parser.set_defaults(table=requests_table)
+    instead = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
+    instead("--shell", dest="table", const=shell_table, help="time whole commands instead")
+    instead("--long", dest="table", const=long_table, help="time ever longer states instead")
     args = parser.parse_args()
-    (shell_table if args.shell else requests_table)(args, Hardware.choose("cpu").dtype)
+    args.table(args, Hardware.choose("cpu", args.precision and args.precision[0]).dtype)
 
 
 if __name__ == "__main__":
