@@ -107,7 +107,7 @@ def shell_table(args, dtype):
     print(f"ticket from the shell: {ours:.1f} s, peer {peer:.1f} s, ratio {ours / peer:.2f}")
 
 
-def long_table(args, _):
+def long_table(args):
     """The ticket's first question, about its state repeated to nearly the limit."""
     model = likelier.load(device="cpu", cache_mb=0)
     state, questions = request(args.data, "ticket")
@@ -123,12 +123,17 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--request", choices=REQUESTS, action="append")
     parser.add_argument("--precision", action="append")
-    parser.set_defaults(table=requests_table)
-    instead = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
-    instead("--shell", dest="table", const=shell_table, help="time whole commands instead")
-    instead("--long", dest="table", const=long_table, help="time ever longer states instead")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--shell", action="store_true", help="time whole commands instead")
+    instead.add_argument("--long", action="store_true", help="time ever longer states instead")
     args = parser.parse_args()
-    args.table(args, Hardware.choose("cpu", args.precision and args.precision[0]).dtype)
+    dtype = Hardware.choose("cpu", args.precision and args.precision[0]).dtype
+    if args.long:
+        long_table(args)
+    elif args.shell:
+        shell_table(args, dtype)
+    else:
+        requests_table(args, dtype)
 
 
 if __name__ == "__main__":
